@@ -1,0 +1,1 @@
+"""Upstream answers, kept in memory, on disk and in Valkey."""

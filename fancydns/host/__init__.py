@@ -1,0 +1,1 @@
+"""What the operating system offers: addresses, neighbours, systemd and child processes."""

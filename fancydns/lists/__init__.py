@@ -1,0 +1,1 @@
+"""Block lists: fetching, parsing, and the compiled index."""

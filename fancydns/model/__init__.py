@@ -1,0 +1,1 @@
+"""The schemas of the config and the objects, and the values that all layers share. No I/O."""

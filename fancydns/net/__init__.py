@@ -1,0 +1,1 @@
+"""The event loop and its non-blocking connections."""

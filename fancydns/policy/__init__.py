@@ -1,0 +1,1 @@
+"""Objects compiled to one immutable Policy, which decides who answers a question."""

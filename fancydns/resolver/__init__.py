@@ -1,0 +1,1 @@
+"""Wires the parts together, and owns start, reload and stop."""

@@ -1,0 +1,1 @@
+"""The listeners and the path of a query."""

@@ -1,0 +1,1 @@
+"""Where objects come from: the config, bundles and the cluster."""

@@ -1,0 +1,1 @@
+"""Asking other resolvers: transports, health and selection."""

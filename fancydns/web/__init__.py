@@ -1,0 +1,1 @@
+"""The resolver's HTTP API and the console."""

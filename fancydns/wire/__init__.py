@@ -1,0 +1,1 @@
+"""DNS messages as bytes: a strict scanner, and the building of replies."""
