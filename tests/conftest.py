@@ -1,0 +1,24 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+pytest_plugins = [
+    f"tests.lab.{path.stem}" for path in sorted(Path(__file__).parent.glob("lab/*_fixtures.py"))
+]
+
+_UNTIMED = {"deadline": None, "suppress_health_check": list(HealthCheck)}
+settings.register_profile("quick", max_examples=150, derandomize=True, database=None, **_UNTIMED)
+settings.register_profile("fuzz", max_examples=20_000, derandomize=False, **_UNTIMED)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI installs every program, so a test that skips there has not been set up right."""
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"skipped in CI: {report.longrepr[-1]}"
+    return report

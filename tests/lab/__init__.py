@@ -1,0 +1,1 @@
+"""Real servers, hosts and clients for the tests and the benchmarks."""
