@@ -1,0 +1,50 @@
+"""What the policy says about one question: the answer or where to forward it, and why."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from math import inf
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from fancydns.wire.records import Record
+
+
+class Outcome(StrEnum):
+    LOCAL = "local"
+    BLOCKED = "blocked"
+    FORWARDED = "forwarded"
+    REFUSED = "refused"
+
+
+class Reason(NamedTuple):
+    """Who decided: an object (`Kind/name`), where it came from, and the part of it that matched."""
+
+    object: str | None = None
+    source: str | None = None
+    rule: str | None = None
+
+
+class Decision(NamedTuple):
+    """A finished answer or, if `route` is set, the start of one.
+
+    With a route, the server asks it for `target` and appends what comes back to `answer`, which then
+    holds the local CNAME records that lead to `target`, if any.
+    """
+
+    outcome: Outcome
+    reason: Reason
+    rcode: int = 0
+    answer: tuple[Record, ...] = ()
+    authority: tuple[Record, ...] = ()
+    authoritative: bool = False
+    route: str | None = None
+    target: str | None = None
+    # An Extended DNS Error (RFC 8914): its code and text.
+    ede: tuple[int, str] | None = None
+    # The next schedule, pause or expiry boundary that could change this decision.
+    until: float = inf
+    # An allow rule or list matched the name, so its CNAME targets are not blocked either.
+    allowed: bool = False
+    # False inside a forward zone that block lists do not apply to.
+    filtered: bool = True
