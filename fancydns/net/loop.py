@@ -1,0 +1,154 @@
+"""A small epoll loop: one thread that waits on sockets and timers, and runs what other threads post to it.
+
+Only `post`, `call` and `stop` may be used from another thread.
+"""
+
+import heapq
+import logging
+import os
+import select
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import TypeVar
+
+log = logging.getLogger(__name__)
+
+READ = select.EPOLLIN
+WRITE = select.EPOLLOUT
+
+T = TypeVar("T")
+
+_LONGEST_WAIT = 60.0
+# A fault that a packet can set off must not fill the disk with tracebacks.
+_SECONDS_BETWEEN_FAULT_LOGS = 5.0
+
+
+class Timer:
+    __slots__ = ("action", "due")
+
+    def __init__(self, due: float, action: Callable[[], object]) -> None:
+        self.due = due
+        self.action: Callable[[], object] | None = action
+
+    def __lt__(self, other: "Timer") -> bool:
+        return self.due < other.due
+
+    def cancel(self) -> None:
+        self.action = None
+
+
+class Loop:
+    """`now` (the wall clock) and `clock` (monotonic) are read once each time the loop wakes."""
+
+    def __init__(self, name: str = "queries") -> None:
+        self.now = time.time()
+        self.clock = time.monotonic()
+        self.faults = 0
+        self._fault_logged = -_SECONDS_BETWEEN_FAULT_LOGS
+        self._epoll = select.epoll()
+        self._handlers: dict[int, Callable[[int], object]] = {}
+        self._timers: list[Timer] = []
+        self._posted: deque[Callable[[], object]] = deque()
+        self._wake = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
+        self._running = True
+        self._thread = threading.Thread(target=self._run, name=name, daemon=True)
+        self.watch(self._wake, READ, self._run_posted)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        """Ends the thread after what has been posted so far."""
+        if self._thread.is_alive():
+            self.post(lambda: setattr(self, "_running", False))
+            self._thread.join()
+
+    def watch(self, fd: int, events: int, handler: Callable[[int], object]) -> None:
+        """Calls `handler(events)` while `fd` is ready. A handler must put up with a call for nothing."""
+        self._epoll.register(fd, events)
+        self._handlers[fd] = handler
+
+    def rewatch(self, fd: int, events: int) -> None:
+        self._epoll.modify(fd, events)
+
+    def unwatch(self, fd: int, *, closing: bool = False) -> None:
+        """`closing` saves a system call. It is only for a socket that is about to close and has no duplicate.
+
+        A child process holds a duplicate between fork and exec, so the handler may be called once more.
+        """
+        if self._handlers.pop(fd, None) is not None and not closing:
+            self._epoll.unregister(fd)
+
+    def call_later(self, seconds: float, action: Callable[[], object]) -> Timer:
+        timer = Timer(self.clock + seconds, action)
+        heapq.heappush(self._timers, timer)
+        return timer
+
+    def call_every(self, seconds: float, action: Callable[[], object]) -> Timer:
+        """Repeats `action` until the timer is cancelled, even if it fails."""
+
+        def repeat() -> None:
+            timer.due = self.clock + seconds
+            heapq.heappush(self._timers, timer)
+            action()
+
+        timer = self.call_later(seconds, repeat)
+        return timer
+
+    def post(self, action: Callable[[], object]) -> None:
+        self._posted.append(action)
+        os.eventfd_write(self._wake, 1)
+
+    def call(self, action: Callable[[], T]) -> T:
+        """Runs `action` on the loop's thread, waits, and gives its result or raises its error."""
+        if threading.current_thread() is self._thread or not self._thread.is_alive():
+            return action()
+        result: Future[T] = Future()
+
+        def run() -> None:
+            try:
+                result.set_result(action())
+            except Exception as error:
+                result.set_exception(error)
+
+        self.post(run)
+        return result.result()
+
+    def report_fault(self) -> None:
+        """Counts and logs the exception being handled: a bug, which must not stop the loop."""
+        self.faults += 1
+        if self.clock - self._fault_logged >= _SECONDS_BETWEEN_FAULT_LOGS:
+            self._fault_logged = self.clock
+            log.exception("internal error (%d so far)", self.faults)
+
+    def _run(self) -> None:
+        poll, handlers, timers = self._epoll.poll, self._handlers, self._timers
+        wall_clock, monotonic = time.time, time.monotonic
+        while self._running:
+            wait = timers[0].due - self.clock if timers else _LONGEST_WAIT
+            ready = poll(wait if wait > 0 else 0, 128)
+            self.now = wall_clock()
+            self.clock = clock = monotonic()
+            for fd, events in ready:
+                try:
+                    if handler := handlers.get(fd):
+                        handler(events)
+                except Exception:
+                    self.report_fault()
+            while timers and timers[0].due <= clock:
+                if action := heapq.heappop(timers).action:
+                    self._attempt(action)
+
+    def _run_posted(self, _events: int) -> None:
+        os.eventfd_read(self._wake)
+        for _ in range(len(self._posted)):
+            self._attempt(self._posted.popleft())
+
+    def _attempt(self, action: Callable[[], object]) -> None:
+        try:
+            action()
+        except Exception:
+            self.report_fault()

@@ -1,0 +1,158 @@
+"""A non-blocking TCP connection on a Loop."""
+
+import errno
+import os
+import socket
+from typing import Protocol
+
+from fancydns.net.loop import READ, WRITE, Loop
+
+_READ_SIZE = 65536
+# While this much waits to be sent, nothing more is read: a peer that will not take replies gets no new ones.
+_BACKLOG = 256 * 1024
+
+
+class Handler(Protocol):
+    """What a stream tells its owner. No call comes from inside a call to the stream, except from `close`."""
+
+    def on_connect(self) -> None:
+        """An outgoing connection is open, or a TLS handshake has finished."""
+
+    def on_data(self, data: bytes) -> None: ...
+
+    def on_eof(self) -> None:
+        """The peer will send no more, but may still be listening. The owner must close the stream."""
+
+    def on_close(self, error: OSError | None) -> None:
+        """The last call, made exactly once."""
+
+
+class Stream:
+    """Writes are buffered, also before the connection is open. Deadlines are the owner's job."""
+
+    def __init__(self, loop: Loop, sock: socket.socket, handler: Handler, connecting: bool = False) -> None:
+        self.closed = False
+        self._loop = loop
+        self._sock = sock
+        self._fd = sock.fileno()
+        self._handler = handler
+        self._connecting = connecting
+        self._unsent = bytearray()
+        self._paused = False
+        self._ended = False
+        self._closing = False
+        self._events = WRITE if connecting else READ
+        sock.setblocking(False)
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        loop.watch(self._fd, self._events, self._on_ready)
+
+    def write(self, data: bytes) -> None:
+        if self.closed or not data:
+            return
+        if not self._unsent and not self._connecting:
+            try:
+                data = data[self._sock.send(data) :]
+            except BlockingIOError:
+                pass
+            except OSError as error:
+                self._loop.post(lambda cause=error: self.close(cause))  # type: ignore[misc]
+                return
+            if not data:
+                return
+        self._unsent += data
+        self._watch()
+
+    def pause(self, paused: bool) -> None:
+        """Stops or resumes reading."""
+        self._paused = paused
+        self._watch()
+
+    def close_when_sent(self) -> None:
+        self._closing = True
+        if self._unsent:
+            self._watch()
+        else:
+            self.close()
+
+    def close(self, error: OSError | None = None) -> None:
+        if not self.closed:
+            self.closed = True
+            self._loop.unwatch(self._fd)
+            self._sock.close()
+            self._handler.on_close(error)
+
+    def _connected(self) -> None:
+        self._handler.on_connect()
+
+    def _received(self, data: bytes) -> None:
+        self._handler.on_data(data)
+
+    def _end_of_input(self) -> None:
+        if not self._ended:
+            self._ended = True
+            self._watch()
+            self._handler.on_eof()
+
+    def _may_read(self) -> bool:
+        return not (self._paused or self._ended or self._closing or len(self._unsent) > _BACKLOG)
+
+    def _watch(self) -> None:
+        events = (READ if self._may_read() else 0) | (WRITE if self._unsent else 0)
+        if events != self._events and not self._connecting and not self.closed:
+            self._events = events
+            self._loop.rewatch(self._fd, events)
+
+    def _on_ready(self, events: int) -> None:
+        try:
+            if self._connecting:
+                self._finish_connecting()
+            elif events & READ:
+                self._read()
+            elif not events & WRITE:  # only an error or a hang-up is left
+                self._raise_pending_error()
+                self.close()
+            if events & WRITE and self._unsent and not self.closed:
+                self._send_backlog()
+        except BlockingIOError:
+            pass
+        except OSError as error:
+            self.close(error)
+        except Exception:
+            self.close()  # the owner's state is unknown, and the same bytes would only fail again
+            raise
+
+    def _finish_connecting(self) -> None:
+        self._raise_pending_error()
+        self._connecting = False
+        self._watch()
+        self._connected()
+
+    def _raise_pending_error(self) -> None:
+        if code := self._sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
+            raise OSError(code, os.strerror(code))
+
+    def _read(self) -> None:
+        if data := self._sock.recv(_READ_SIZE):
+            self._received(data)
+        else:
+            self._end_of_input()
+
+    def _send_backlog(self) -> None:
+        del self._unsent[: self._sock.send(self._unsent)]
+        if self._closing and not self._unsent:
+            self.close()
+        else:
+            self._watch()
+
+
+def dial(address: str, port: int) -> socket.socket:
+    """Starts connecting to an IP address, for a Stream with `connecting=True`. Raises OSError."""
+    family, kind, _, _, target = socket.getaddrinfo(
+        address, port, type=socket.SOCK_STREAM, flags=socket.AI_NUMERICHOST
+    )[0]
+    sock = socket.socket(family, kind | socket.SOCK_NONBLOCK)
+    code = sock.connect_ex(target)
+    if code not in (0, errno.EINPROGRESS):
+        sock.close()
+        raise OSError(code, os.strerror(code))
+    return sock

@@ -1,0 +1,176 @@
+"""The strict scanner for upstreams' replies.
+
+A reply is never decoded and encoded again: it stays the bytes that came, so that record types we do not know
+and DNSSEC signatures pass through whole. The scanner only notes where things are.
+"""
+
+from collections.abc import Iterator
+from struct import Struct
+from struct import error as StructError
+from typing import NamedTuple
+
+from fancydns.wire import types
+from fancydns.wire.names import MalformedError, read_name, to_text
+from fancydns.wire.query import HEADER
+from fancydns.wire.records import Record
+from fancydns.wire.types import CNAME, HEADER_SIZE, OPCODE, OPT, QR, RCODE, SOA, TC
+
+_RECORD = Struct("!HHIH")
+_TTL = Struct("!I")
+_MAX_TTL = 0x7FFFFFFF  # RFC 2181: a TTL with the top bit set counts as zero
+_POINTER_TO_QUESTION = b"\xc0\x0c"
+
+_FIXED_SIZES = {types.A: 4, types.AAAA: 16}
+# The types whose data may hold compressed names (RFC 3597, section 4), as: bytes before the names, number of
+# names, bytes after them.
+_LAYOUTS = {
+    **dict.fromkeys((types.NS, 3, 4, CNAME, 7, 8, 9, types.PTR, types.DNAME), (0, 1, 0)),
+    **dict.fromkeys((types.MX, 18, 21, 36), (2, 1, 0)),
+    **dict.fromkeys((14, 17), (0, 2, 0)),
+    SOA: (0, 2, 20),
+    26: (2, 2, 0),
+    types.SRV: (6, 1, 0),
+}
+
+
+class Answer(NamedTuple):
+    """An upstream's reply, without what belonged to that one exchange."""
+
+    body: bytes  # the message with ID 0, the question in lower case, and no OPT record
+    rcode: int  # with its extended bits
+    ttl: int  # the least TTL; 0 for a negative answer with no SOA, which must not be cached
+    negative: bool  # NXDOMAIN, or no record of the type asked
+    ttl_offsets: tuple[int, ...]
+    aliases: tuple[str, ...]  # the CNAME targets of the answer section
+
+
+class WrongQuestionError(MalformedError):
+    """A message that is not a reply to the question asked."""
+
+
+def is_truncated(message: bytes) -> bool:
+    """A truncated reply may end anywhere, so ask this before scanning."""
+    return len(message) >= HEADER_SIZE and bool(message[2] << 8 & TC)
+
+
+def echoes(message: bytes, question: bytes) -> bool:
+    """Whether `message` is a reply to the lower-case question section `question`. The ID is the caller's."""
+    end = HEADER_SIZE + len(question)
+    if len(message) < end or message[2] << 8 & (QR | OPCODE) != QR or message[4:6] != b"\0\1":
+        return False
+    echoed = message[HEADER_SIZE:end]
+    return echoed == question or echoed[:-4].lower() + echoed[-4:] == question
+
+
+def scan_answer(message: bytes, question: bytes) -> Answer:
+    """Checks a reply to the question section `question`. Raises MalformedError, and nothing else."""
+    if not echoes(message, question):
+        raise WrongQuestionError("the reply is for another question")
+    try:
+        return _scan(message, question)
+    except (IndexError, StructError):
+        raise MalformedError("the reply is cut short") from None
+
+
+def _scan(message: bytes, question: bytes) -> Answer:
+    _, flags, _, answers, authorities, additionals = HEADER.unpack_from(message)
+    rcode = flags & RCODE
+    qtype = question[-4] << 8 | question[-3]
+    first = at = HEADER_SIZE + len(question)
+    offsets: list[int] = []
+    aliases: list[str] = []
+    least = _MAX_TTL
+    answered = has_soa = False
+    lowered = []  # (offset, TTL) of each record whose TTL is less than the one written in it
+
+    for index in range(answers + authorities + additionals):
+        start = at
+        at = at + 2 if message[at : at + 2] == _POINTER_TO_QUESTION else read_name(message, at)[1]
+        rtype, _, ttl, length = _RECORD.unpack_from(message, at)
+        data = at + _RECORD.size
+        if data + length > len(message) or _FIXED_SIZES.get(rtype, length) != length:
+            raise MalformedError("a record has the wrong length")
+        if rtype == OPT:
+            if index < answers + authorities:
+                raise MalformedError("an OPT record is outside the additional section")
+            # What follows it goes too: moving those records up would break their compression pointers.
+            rcode |= ttl >> 24 << 4
+            additionals = index - answers - authorities
+            at = start
+            break
+        rdata = _expand(message, rtype, data, length) if rtype in _LAYOUTS else b""
+        written = ttl
+        if ttl > _MAX_TTL:
+            ttl = 0
+        if index < answers:
+            answered = answered or rtype == qtype or qtype == types.ANY
+            if rtype == CNAME:
+                aliases.append(to_text(rdata))
+        elif rtype == SOA and index < answers + authorities:
+            has_soa = True
+            ttl = min(ttl, _TTL.unpack(rdata[-4:])[0])  # RFC 2308
+        if ttl != written:
+            lowered.append((at + 4, ttl))
+        if ttl < least:
+            least = ttl
+        offsets.append(at + 4)
+        at = data + length
+
+    body = HEADER.pack(0, flags, 1, answers, authorities, additionals) + question + message[first:at]
+    if lowered:
+        body = _with_ttls(body, lowered)
+    negative = rcode == types.NXDOMAIN or not answered
+    if negative and not has_soa:
+        least = 0
+    return Answer(body, rcode, least, negative, tuple(offsets), tuple(aliases))
+
+
+def _expand(message: bytes, rtype: int, start: int, length: int) -> bytes:
+    """The data of a record whose type is in _LAYOUTS, with its names uncompressed."""
+    before, names, after = _LAYOUTS[rtype]
+    at = start + before
+    rdata = message[start:at]
+    for _ in range(names):
+        name, at = read_name(message, at)
+        rdata += name
+    if at + after != start + length:
+        raise MalformedError("a record has the wrong length")
+    return rdata + message[at : at + after]
+
+
+def _with_ttls(body: bytes, ttls: list[tuple[int, int]]) -> bytes:
+    patched = bytearray(body)
+    for offset, ttl in ttls:
+        _TTL.pack_into(patched, offset, ttl)
+    return bytes(patched)
+
+
+def clamp_ttls(answer: Answer, lowest: int, highest: int) -> Answer:
+    """The answer with every TTL brought into the range. `highest` wins if the two cross."""
+    changed = []
+    for offset in answer.ttl_offsets:
+        (ttl,) = _TTL.unpack_from(answer.body, offset)
+        if not lowest <= ttl <= highest:
+            changed.append((offset, min(max(ttl, lowest), highest)))
+    if not changed:
+        return answer
+    least = answer.ttl if answer.negative and not answer.ttl else min(max(answer.ttl, lowest), highest)
+    return answer._replace(body=_with_ttls(answer.body, changed), ttl=least)
+
+
+def sections(answer: Answer) -> tuple[list[Record], list[Record]]:
+    """The records of the answer and authority sections. This is the slow way to look at an answer."""
+    answers, authorities = HEADER.unpack_from(answer.body)[3:5]
+    records = list(_records(answer.body, answers + authorities))
+    return records[:answers], records[answers:]
+
+
+def _records(body: bytes, count: int) -> Iterator[Record]:
+    at = read_name(body, HEADER_SIZE)[1] + 4
+    for _ in range(count):
+        owner, at = read_name(body, at)
+        rtype, _, ttl, length = _RECORD.unpack_from(body, at)
+        at += _RECORD.size
+        rdata = _expand(body, rtype, at, length) if rtype in _LAYOUTS else body[at : at + length]
+        yield Record(to_text(owner), rtype, ttl, rdata)
+        at += length
