@@ -1,0 +1,53 @@
+"""What a line of any list format means."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+# A rule's kind is one scope plus one strength, so it fits in four bits.
+EXACT, BELOW, SUBTREE = SCOPES = (0, 1, 2)
+BLOCK, EXCEPTION, IMPORTANT, IMPORTANT_EXCEPTION = STRENGTHS = (0, 4, 8, 12)
+SCOPE_BITS = 3
+KINDS = 16
+
+
+class Terms(NamedTuple):
+    """What a rule asks of a query, beyond its name."""
+
+    pattern: str = ""  # in RE2's syntax; it stands in for the name
+    types: tuple[int, ...] = ()
+    except_types: tuple[int, ...] = ()
+    except_domains: tuple[str, ...] = ()
+
+    def admit(self, name: str, qtype: int) -> bool:
+        if qtype in self.except_types or (self.types and qtype not in self.types):
+            return False
+        return not any(name == domain or name.endswith("." + domain) for domain in self.except_domains)
+
+
+class Rule(NamedTuple):
+    name: str
+    kind: int
+    terms: Terms | None = None
+    cancels: bool = False  # $badfilter: it only removes the rule that is otherwise identical
+
+
+class SpecialRule(NamedTuple):
+    """A rule with terms, or one that cancels: a table of names cannot hold it, so it is kept whole."""
+
+    rule: Rule
+    line_number: int
+    text: str
+
+
+class SkippedLineError(Exception):
+    """The line, or a part of it, is not a DNS rule. `kept` is what the rest of it says."""
+
+    def __init__(self, reason: str, kept: Sequence[Rule] = ()) -> None:
+        self.reason = reason
+        self.kept = kept
+
+
+def plain_rule_text(name: str, kind: int) -> str:
+    """A rule without terms in adblock syntax, the one format that can express every kind."""
+    text = (name, f"*.{name}", f"||{name}^")[kind & SCOPE_BITS]
+    return ("@@" if kind & EXCEPTION else "") + text + ("$important" if kind & IMPORTANT else "")
