@@ -1,0 +1,31 @@
+"""The collections of the Kubernetes API that fancy-dns uses, and their paths."""
+
+from typing import NamedTuple
+from urllib.parse import quote
+
+
+class Resource(NamedTuple):
+    group: str
+    version: str
+    plural: str
+
+    def path(self, namespace: str | None, name: str | None = None) -> str:
+        """With no namespace: across all of them, or a resource that has none."""
+        parts = ["apis", self.group] if self.group else ["api"]
+        parts += [self.version, *(["namespaces", namespace] if namespace else []), self.plural]
+        return "".join("/" + quote(part, safe="") for part in [*parts, *([name] if name else [])])
+
+
+def objects_resource(plural: str) -> Resource:
+    """One of the five fancy-dns kinds."""
+    return Resource("fancydns.io", "v1", plural)
+
+
+CONFIG_MAPS = Resource("", "v1", "configmaps")
+SECRETS = Resource("", "v1", "secrets")
+SERVICES = Resource("", "v1", "services")
+SERVICE_ACCOUNTS = Resource("", "v1", "serviceaccounts")
+INGRESSES = Resource("networking.k8s.io", "v1", "ingresses")
+GATEWAYS = Resource("gateway.networking.k8s.io", "v1", "gateways")
+HTTP_ROUTES = Resource("gateway.networking.k8s.io", "v1", "httproutes")
+ACCESS_REVIEWS = Resource("authorization.k8s.io", "v1", "selfsubjectaccessreviews")
