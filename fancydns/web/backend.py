@@ -1,0 +1,53 @@
+"""What the API needs from the resolver. Every method is called on one of the API's threads."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Protocol
+
+if TYPE_CHECKING:
+    from fancydns.model.objects import Object
+    from fancydns.telemetry.counters import Counters
+    from fancydns.telemetry.querylog import QueryLog
+    from fancydns.telemetry.statistics import Statistics
+
+
+class Backend(Protocol):
+    @property
+    def counters(self) -> Counters: ...
+
+    @property
+    def statistics(self) -> Statistics: ...
+
+    def query_log(self) -> QueryLog | None:
+        """The log in use, or None when it is off."""
+
+    def status(self) -> dict[str, Any]:
+        """`version`, `components`, `policy` and `pauses`."""
+
+    def ready(self) -> bool:
+        """Whether DNS is answered from a loaded configuration."""
+
+    def reload(self) -> None:
+        """Returns when the new config is in force; raises InvalidError if it was refused."""
+
+    def flush(self, name: str | None) -> int:
+        """Drops a name and all below it from the cache, or everything; gives the number of entries."""
+
+    def pause(self, seconds: float, group: str | None) -> dict[str, Any]:
+        """Suspends the block lists; 0 resumes them. Raises KeyError for an unknown group."""
+
+    def explain(self, name: str, qtype: int, client: str | None) -> dict[str, Any]:
+        """The decision for a question, and its reason."""
+
+    def objects(self) -> Sequence[Object[Any]]:
+        """Every object in order of precedence, the shadowed ones included."""
+
+    def lists(self) -> list[dict[str, Any]]:
+        """The state of each block list."""
+
+    def refresh_lists(self, name: str | None) -> None:
+        """Starts fetching one list, or all. Raises KeyError for an unknown one."""
+
+    def settings(self) -> dict[str, Any]:
+        """The parts of the config that should be alike across a fleet."""
