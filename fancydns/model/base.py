@@ -1,0 +1,52 @@
+"""The base of every model, and the way a check that spans fields reports its findings."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from fancydns.model.located import KeyPath
+
+
+class Fault(NamedTuple):
+    """A mistake, at a path relative to the value that was checked."""
+
+    path: KeyPath
+    message: str
+
+
+class FaultsError(ValueError):
+    """Carries several faults out of one validator."""
+
+    def __init__(self, faults: Iterable[Fault]) -> None:
+        self.faults = tuple(faults)
+        super().__init__("; ".join(fault.message for fault in self.faults))
+
+
+class Model(BaseModel):
+    """Frozen, and closed to unknown keys. A key that is null counts as left out, as in Kubernetes."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, hide_input_in_errors=True)
+
+    def faults(self) -> Iterable[Fault]:
+        """Checks that span fields. They run once each field is valid by itself."""
+        return ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_nulls(cls, data: Any) -> Any:
+        if not isinstance(data, dict) or None not in data.values():
+            return data
+        known = {field.alias or name for name, field in cls.model_fields.items()}
+        return {key: value for key, value in data.items() if value is not None or key not in known}
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if faults := tuple(self.faults()):
+            raise FaultsError(faults)
+        return self
+
+
+def setting(default: Any, description: str, **constraints: Any) -> Any:
+    """A field whose default is spelled as a user would spell it, and is read the same way."""
+    return Field(default=default, description=description, validate_default=True, **constraints)

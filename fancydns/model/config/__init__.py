@@ -1,0 +1,38 @@
+"""The config file as typed, frozen models. They are also its schema and its reference page."""
+
+from fancydns.model.addresses import Listen
+from fancydns.model.config.api import ApiConfig, AuthConfig, Runtime
+from fancydns.model.config.cache import CacheConfig, PersistConfig, ValkeyConfig, default_data_dir
+from fancydns.model.config.dns import DnsConfig, DohConfig, DotConfig, LimitsConfig, RateLimitConfig, TlsFiles
+from fancydns.model.config.root import BlocklistConfig, Config, LogConfig, QueryLogConfig
+from fancydns.model.config.sources import BundlesConfig, DiscoveryConfig, KubernetesConfig, RecordsFileConfig
+from fancydns.model.config.upstreams import ForwardZone, RebindingConfig, Upstream, UpstreamOptions
+
+__all__ = [
+    "ApiConfig",
+    "AuthConfig",
+    "BlocklistConfig",
+    "BundlesConfig",
+    "CacheConfig",
+    "Config",
+    "DiscoveryConfig",
+    "DnsConfig",
+    "DohConfig",
+    "DotConfig",
+    "ForwardZone",
+    "KubernetesConfig",
+    "LimitsConfig",
+    "Listen",
+    "LogConfig",
+    "PersistConfig",
+    "QueryLogConfig",
+    "RateLimitConfig",
+    "RebindingConfig",
+    "RecordsFileConfig",
+    "Runtime",
+    "TlsFiles",
+    "Upstream",
+    "UpstreamOptions",
+    "ValkeyConfig",
+    "default_data_dir",
+]

@@ -1,0 +1,89 @@
+"""The HTTP API, and the resolvers that the console and `fleet` talk to."""
+
+from collections.abc import Iterator
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
+
+from pydantic import Field
+
+from fancydns.model.addresses import Cidr, Listen, is_loopback
+from fancydns.model.base import Fault, Model, setting
+from fancydns.model.config.dns import TlsFiles, repeats, url_path
+from fancydns.model.fields import FilePath, Flag, Key, Many, Parsed, Word, any_case
+
+CONSOLE_LISTEN = (Listen("127.0.0.1", 8081),)
+
+
+def _http_url(text: str) -> str:
+    try:
+        parts = urlsplit(text)
+        if (
+            parts.scheme in ("http", "https")
+            and parts.hostname
+            and parts.port != 0
+            and "@" not in parts.netloc
+        ):
+            return text.rstrip("/")
+    except ValueError:
+        pass
+    raise ValueError("expected a URL such as https://dns1.example:8080, with no user name or password")
+
+
+class AuthConfig(Model):
+    mode: Annotated[Literal["apikey", "none"], any_case()] = Field(
+        "apikey", description="`none` is allowed only when every address in `listen` is loopback."
+    )
+    api_keys: Many[Key] = Field((), description="Keys that may do everything.")
+    read_only_keys: Many[Key] = Field((), description="Keys that may look, but change nothing.")
+    metrics_keys: Many[Key] = Field((), description="Keys that open `/metrics` and nothing else.")
+    trust_loopback: Flag = Field(
+        False, description="Requests from loopback need no key, unless a proxy or another site sent them."
+    )
+
+
+class ApiConfig(Model):
+    enabled: Flag = Field(False, description="Serve the HTTP API. The control socket works without it.")
+    listen: Many[Annotated[Listen, Parsed(Listen.parse)]] = setting(
+        ["127.0.0.1:8080"], "Addresses, each with its port. The console's default is `127.0.0.1:8081`."
+    )
+    base_path: Annotated[str, Parsed(url_path)] = Field("/api", description="The URL path of the API.")
+    ui: Flag = Field(False, description="Serve the pages. On a resolver they are read-only.")
+    tls: TlsFiles = setting({}, "Serve HTTPS with this certificate.")
+    auth: AuthConfig = setting({}, "Who may use the API.")
+    allowed_hosts: Many[Annotated[str, Parsed(str.lower)]] = Field(
+        (), description="Further names by which browsers may reach the API, as in the Host header."
+    )
+    trusted_proxies: Many[Cidr] = Field((), description="Proxies whose forwarding headers are believed.")
+
+    @property
+    def console_listen(self) -> tuple[Listen, ...]:
+        """`listen`, with the console's default in place of the resolver's."""
+        return self.listen if "listen" in self.model_fields_set else CONSOLE_LISTEN
+
+    def faults(self) -> Iterator[Fault]:
+        yield from repeats("listen", self.listen)
+        if not self.enabled:
+            return
+        auth = self.auth
+        if not self.listen:
+            yield Fault(("listen",), "an enabled API needs an address")
+        if auth.mode == "apikey" and not (auth.api_keys or auth.read_only_keys or auth.metrics_keys):
+            yield Fault(("auth", "api_keys"), "an enabled API with mode apikey needs at least one key")
+        exposed = [str(address) for address in self.listen if not address.loopback]
+        if auth.mode == "none" and exposed:
+            yield Fault(("auth", "mode"), f"none is for loopback only, but the API listens on {exposed[0]}")
+
+
+class Runtime(Model):
+    name: Word = Field(description="What the console and `fleet` call this resolver.")
+    url: Annotated[str, Parsed(_http_url)] = Field(description="Its API, as in `https://dns1.example:8080`.")
+    key: Key | None = Field(None, description="Its API key.")
+    ca_file: FilePath | None = Field(None, description="Certificates to trust instead of the system's.")
+    insecure: Flag = Field(False, description="Allow the key to be sent over plain HTTP beyond loopback.")
+
+    def faults(self) -> Iterator[Fault]:
+        parts = urlsplit(self.url)
+        if self.key and parts.scheme == "http" and not (self.insecure or is_loopback(parts.hostname or "")):
+            yield Fault(
+                ("url",), "the key would cross the network unencrypted; use https, or set insecure: true"
+            )

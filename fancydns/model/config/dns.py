@@ -1,0 +1,141 @@
+"""The `dns` section: where the resolver listens, and for whom."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, model_validator
+
+from fancydns.model.addresses import Cidr, Listen, Network, parse_network
+from fancydns.model.base import Fault, Model, setting
+from fancydns.model.fields import Count, Duration, FilePath, Flag, HostName, Many, Parsed, Positive
+
+
+def url_path(text: str) -> str:
+    """A path with a leading slash and no final one; "/" gives ""."""
+    if not re.fullmatch(r"/?([\w.~-]+/)*[\w.~-]*", text, re.ASCII):
+        raise ValueError("expected a URL path such as /dns-query")
+    return f"/{text.strip('/')}".rstrip("/")
+
+
+def _clients(text: str) -> Network | str:
+    if text.lower() in ("private", "local"):
+        return text.lower()
+    try:
+        return parse_network(text)
+    except ValueError:
+        raise ValueError("expected private, local, an address or a network such as 192.168.1.0/24") from None
+
+
+def repeats(key: str, addresses: tuple[Listen, ...]) -> Iterator[Fault]:
+    for index, address in enumerate(addresses):
+        if address in addresses[:index]:
+            yield Fault((key, index), f"{address} is listed twice")
+
+
+class TlsFiles(Model):
+    cert_file: FilePath | None = Field(None, description="The certificate chain, in PEM form.")
+    key_file: FilePath | None = Field(None, description="The certificate's private key, in PEM form.")
+
+    def faults(self) -> Iterator[Fault]:
+        if self.cert_file and not self.key_file:
+            yield Fault(("key_file",), "is required with cert_file")
+        if self.key_file and not self.cert_file:
+            yield Fault(("cert_file",), "is required with key_file")
+
+
+class DotConfig(TlsFiles):
+    listen: Many[Annotated[Listen, Parsed(partial(Listen.parse, default_port=853))]] = Field(
+        (), description="Addresses for DNS over TLS. The port is 853 unless given."
+    )
+    server_name: HostName | None = Field(
+        None, description="The resolver's name. A client that connects to `ID.<server_name>` has the id `ID`."
+    )
+
+    def faults(self) -> Iterator[Fault]:
+        yield from super().faults()
+        yield from repeats("listen", self.listen)
+        if self.listen and not (self.cert_file or self.key_file):
+            yield Fault(("listen",), "DNS over TLS needs cert_file and key_file")
+
+
+class DohConfig(TlsFiles):
+    listen: Many[Annotated[Listen, Parsed(partial(Listen.parse, default_port=443))]] = Field(
+        (),
+        description="Addresses for DNS over HTTPS. The port is 443 unless given. Without a certificate it is "
+        "plain HTTP, which is allowed only on loopback or behind `trusted_proxies`.",
+    )
+    path: Annotated[str, Parsed(lambda text: url_path(text) or "/")] = Field(
+        "/dns-query", description="The URL path. A client that asks at `<path>/ID` has the id `ID`."
+    )
+    trusted_proxies: Many[Cidr] = Field(
+        (), description="Proxies whose forwarding header is believed about the client's address."
+    )
+
+    def faults(self) -> Iterator[Fault]:
+        yield from super().faults()
+        yield from repeats("listen", self.listen)
+        exposed = not all(address.loopback for address in self.listen)
+        if exposed and not (self.cert_file or self.key_file or self.trusted_proxies):
+            yield Fault(
+                ("listen",),
+                "DNS over HTTPS needs cert_file and key_file, unless it is on loopback or behind trusted_proxies",
+            )
+
+
+class RateLimitConfig(Model):
+    per_client_qps: Count = Field(0, description="Queries a second that one client may send. 0 is off.")
+
+
+class LimitsConfig(Model):
+    max_connections: Positive = Field(4096, description="Open TCP, DoT and DoH connections, in all.")
+    max_connections_per_client: Positive = Field(256, description="Open connections from one address.")
+    idle_timeout: Duration = setting("30s", "A connection with no query for this long is closed.", gt=0)
+    handshake_timeout: Duration = setting("5s", "The time that a TLS handshake may take.", gt=0)
+    max_pipelined: Positive = Field(256, description="Unanswered queries on one connection.")
+    max_request_bytes: Positive = Field(4096, ge=512, le=65535, description="The size of one query.")
+
+
+PlainListen = Annotated[Listen, Parsed(partial(Listen.parse, default_port=53))]
+
+
+class DnsConfig(Model):
+    udp: Many[PlainListen] = setting(
+        ["127.0.0.1:1053"],
+        "Addresses for DNS over UDP. `:53` is every address, IPv4 and IPv6. Follows `tcp` if only that is given.",
+    )
+    tcp: Many[PlainListen] = setting(
+        ["127.0.0.1:1053"], "Addresses for DNS over TCP. Follows `udp` if only that is given."
+    )
+    dot: DotConfig = setting({}, "DNS over TLS.")
+    doh: DohConfig = setting({}, "DNS over HTTPS.")
+    allow_from: Many[Annotated[Network | Literal["private", "local"], Parsed(_clients)]] = setting(
+        ["private", "local"],
+        "Who may ask; others get REFUSED. Networks, `private` (loopback, RFC 1918, 100.64/10, link-local and "
+        "ULA) or `local` (the host's on-link IPv6 prefixes).",
+    )
+    rate_limit: RateLimitConfig = setting({}, "A limit on each client's queries.")
+    limits: LimitsConfig = setting({}, "Limits on connections and requests.")
+    batching: Flag = Field(
+        True, description="Read and send many UDP packets in one system call, where possible."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_follows_the_other(cls, data: Any) -> Any:
+        if isinstance(data, dict):
+            given = [data[key] for key in ("udp", "tcp") if data.get(key) is not None]
+            if len(given) == 1:
+                return {**data, "udp": given[0], "tcp": given[0]}
+        return data
+
+    def faults(self) -> Iterator[Fault]:
+        yield from repeats("udp", self.udp)
+        yield from repeats("tcp", self.tcp)
+        taken = dict.fromkeys(self.tcp, "dns.tcp")
+        for key, addresses in (("dot", self.dot.listen), ("doh", self.doh.listen)):
+            for index, address in enumerate(addresses):
+                if address in taken:
+                    yield Fault((key, "listen", index), f"{address} is already used by {taken[address]}")
+                taken[address] = f"dns.{key}.listen"

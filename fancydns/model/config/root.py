@@ -1,0 +1,97 @@
+"""The config file as a whole, and its small sections."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from fancydns.model.addresses import Cidr
+from fancydns.model.base import Fault, Model, setting
+from fancydns.model.config.api import ApiConfig, Runtime
+from fancydns.model.config.cache import CacheConfig
+from fancydns.model.config.dns import DnsConfig
+from fancydns.model.config.sources import BundlesConfig, KubernetesConfig, RecordsFileConfig
+from fancydns.model.config.upstreams import ForwardZone, RebindingConfig, Upstream, UpstreamOptions
+from fancydns.model.fields import Duration, FilePath, Flag, Many, Positive, Some, Ttl, Word, any_case
+
+
+def _level(text: str) -> str:
+    return "warning" if text.lower() == "warn" else text.lower()
+
+
+class BlocklistConfig(Model):
+    enabled: Flag = Field(True, description="Apply the BlockLists. DomainRules hold either way.")
+    mode: Annotated[Literal["null_ip", "nxdomain", "refused"], any_case()] = Field(
+        "null_ip", description="The answer for a blocked name. `null_ip` is `0.0.0.0` or `::`."
+    )
+    ttl: Ttl = Field(60, description="The TTL of that answer, in seconds.")
+    file_dirs: Many[FilePath] = setting(["lists"], "The directories that a `file:` list may be read from.")
+    allow_networks: Many[Cidr] = Field(
+        (), description="Loopback, link-local, private or own addresses that a list's URL may reach."
+    )
+
+
+class QueryLogConfig(Model):
+    enabled: Flag = Field(True, description="Keep a log of queries in the data directory.")
+    retention: Duration = setting("7d", "Older entries are deleted.", gt=0)
+    max_size_mb: Positive = Field(256, description="Past this size, in megabytes, the oldest entries go.")
+    anonymize: Flag = Field(False, description="Keep clients' full addresses out of the log.")
+
+
+class LogConfig(Model):
+    level: Annotated[Literal["debug", "info", "warning", "error"], any_case(_level)] = Field(
+        "info", description="The least severe messages that are written."
+    )
+    format: Annotated[Literal["text", "json"], any_case()] = Field(
+        "text", description="Lines for people, or one JSON object a line."
+    )
+
+
+class Config(Model):
+    """The configuration of fancy-dns and its console."""
+
+    dns: DnsConfig = setting({}, "Where the resolver listens, and for whom.")
+    upstreams: Many[Upstream] | None = Field(
+        None,
+        description="Where other names are forwarded. Each is an address, or a mapping with the keys below. "
+        "By default the system's nameservers; `[]` forwards nothing.",
+    )
+    upstream_options: UpstreamOptions = setting({}, "How upstreams are chosen and asked.")
+    upstream_sets: dict[Word, Some[Upstream]] = Field(
+        default_factory=dict, description="Named lists of upstreams. A ClientGroup may name one."
+    )
+    forward_zones: Many[ForwardZone] = Field(
+        (), description="Zones with upstreams of their own. A client shut out of one gets NXDOMAIN."
+    )
+    rebinding: RebindingConfig = setting({}, "Protection against DNS rebinding.")
+    cache: CacheConfig = setting({}, "The cache of the upstreams' answers.")
+    blocklist: BlocklistConfig = setting({}, "How names are blocked, and where lists may come from.")
+    bundles: BundlesConfig = setting({}, "Files of objects. They are watched, so a change needs no reload.")
+    objects: Many[Any] = Field(
+        (),
+        description="Objects written inline. They win over bundles and the cluster; `${VAR}` is not expanded.",
+    )
+    kubernetes: KubernetesConfig = setting({}, "The cluster as a source of objects.")
+    records_file: RecordsFileConfig = setting({}, "Addresses from a JSON file.")
+    api: ApiConfig = setting({}, "The HTTP API and the pages.")
+    runtimes: Many[Runtime] = Field((), description="The resolvers that the console and `fleet` talk to.")
+    query_log: QueryLogConfig = setting({}, "The log of queries.")
+    log: LogConfig = setting({}, "The program's own messages, on standard error.")
+
+    @property
+    def data_dir(self) -> Path:
+        return self.cache.persist.path.parent
+
+    def faults(self) -> Iterator[Fault]:
+        names = [runtime.name for runtime in self.runtimes]
+        for index, name in enumerate(names):
+            if name in names[:index]:
+                yield Fault(("runtimes", index, "name"), "another runtime has this name")
+        scopes = [(zone.zone, set(zone.groups or ()), set(zone.except_groups)) for zone in self.forward_zones]
+        for index, scope in enumerate(scopes):
+            if scope in scopes[:index]:
+                yield Fault(
+                    ("forward_zones", index, "zone"),
+                    "this zone is already forwarded for the same groups; list all its upstreams in one entry",
+                )

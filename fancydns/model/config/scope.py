@@ -1,0 +1,11 @@
+"""The keys that limit a part of the config to some client groups."""
+
+from pydantic import Field
+
+from fancydns.model.base import Model
+from fancydns.model.fields import Groups, Many, Word
+
+
+class Scoped(Model):
+    groups: Groups | None = Field(None, description="Only for these client groups. Unset is every client.")
+    except_groups: Many[Word] = Field((), alias="exceptGroups", description="Not for these client groups.")

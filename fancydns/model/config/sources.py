@@ -1,0 +1,70 @@
+"""Where objects and records come from."""
+
+import re
+from collections.abc import Iterator
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from fancydns.model.base import Fault, Model, setting
+from fancydns.model.config.scope import Scoped
+from fancydns.model.fields import Duration, FilePath, Flag, HostName, Many, Parsed, any_case
+
+_NAMESPACE = "[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"
+
+
+def _matching(pattern: str, expected: str) -> Parsed:
+    def parse(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"expected {expected}")
+        return text
+
+    return Parsed(parse)
+
+
+class BundlesConfig(Model):
+    paths: Many[FilePath] = Field((), description="Bundle files, or directories of them. Earlier ones win.")
+    write_dir: FilePath | None = Field(
+        None, description="The directory that the console writes objects to. It is read after `paths`."
+    )
+
+
+class DiscoveryConfig(Scoped):
+    enabled: Flag = Field(
+        False, description="Answer for the host names of Ingresses, HTTPRoutes and annotated Services."
+    )
+    zones: Many[HostName] = Field((), description="Only names within these zones are taken. Required.")
+    namespaces: Many[Annotated[str, _matching(rf"\*|{_NAMESPACE}", 'a namespace, or "*"')]] = Field(
+        (), description='The namespaces to look in; `"*"` is all of them. Required.'
+    )
+
+    def faults(self) -> Iterator[Fault]:
+        if self.enabled and not self.zones:
+            yield Fault(("zones",), "is required with discovery: list the zones whose names may be claimed")
+        if self.enabled and not self.namespaces:
+            yield Fault(("namespaces",), 'is required with discovery: list namespaces, or "*" for all')
+
+
+class KubernetesConfig(Model):
+    enabled: Flag = Field(False, description="Watch the cluster. In a pod this uses the service account.")
+    kubeconfig: FilePath | None = Field(None, description="Credentials. Setting this turns the source on.")
+    namespace: (
+        Annotated[str, _matching(_NAMESPACE, "a namespace: lower-case letters, digits and -")] | None
+    ) = Field(None, description="Where the objects are. By default the pod's or the kubeconfig's namespace.")
+    startup: Annotated[Literal["wait", "snapshot_first"], any_case()] = Field(
+        "wait", description="Wait for the cluster before answering, or serve the saved snapshot at once."
+    )
+    startup_timeout: Duration = setting("30s", "How long to wait before serving the snapshot.")
+    discovery: DiscoveryConfig = setting({}, "Names taken from other resources in the cluster.")
+    records_configmap: (
+        Annotated[str, _matching(rf"({_NAMESPACE}/)?[a-z0-9][a-z0-9.-]*", "namespace/name")] | None
+    ) = Field(None, description="A ConfigMap that holds a records file, as in `tailscale/dnsrecords`.")
+
+    @property
+    def active(self) -> bool:
+        return self.enabled or self.kubeconfig is not None
+
+
+class RecordsFileConfig(Scoped):
+    path: FilePath | None = Field(None, description="A records file, as Tailscale's operator writes it.")
+    zone: HostName = Field("ts.net", description="The zone that its names are in.")

@@ -1,0 +1,143 @@
+"""Where queries are forwarded."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from ipaddress import ip_address
+from pathlib import Path
+from typing import Annotated, Any, Literal, cast
+
+from pydantic import Field, GetCoreSchemaHandler
+from pydantic_core import CoreSchema, core_schema
+
+from fancydns.model.addresses import join_host_port, split_host_port
+from fancydns.model.base import Fault, Model, setting
+from fancydns.model.config.scope import Scoped
+from fancydns.model.fields import Duration, FilePath, Flag, Many, Parsed, Positive, Some, ZoneName, any_case
+from fancydns.model.names import host_name
+
+Protocol = Literal["udp", "tcp", "tls", "https"]
+
+_PORTS = {"udp": 53, "tcp": 53, "tls": 853, "https": 443}
+_USUAL_PATH = "/dns-query"
+_EXPECTED = "expected an address such as 192.0.2.53 or 192.0.2.53:5353, or a tcp://, tls:// or https:// URL"
+
+
+@dataclass(frozen=True)
+class Upstream:
+    """A server to forward to. `host` is an IP address or a name; `path` is for https only."""
+
+    protocol: Protocol
+    host: str
+    port: int
+    path: str = field(default="", repr=False)
+    server_name: str | None = None
+    ca_file: Path | None = None
+
+    def __str__(self) -> str:
+        address = join_host_port(self.host, self.port)
+        if self.protocol == "udp":
+            return address
+        path = self.path
+        if path not in ("", "/", _USUAL_PATH):
+            # Providers put account tokens in the path. The hash still tells two such upstreams apart.
+            path = f"/...{hashlib.sha256(path.encode()).hexdigest()[:6]}"
+        return f"{self.protocol}://{address}{path}"
+
+    @classmethod
+    def parse(cls, text: str) -> "Upstream":
+        """Raises ValueError."""
+        scheme, _, rest = text.rpartition("://")
+        protocol = scheme.lower() or "udp"
+        authority, _, path = rest.partition("/")
+        if protocol not in _PORTS or (path and protocol != "https"):
+            raise ValueError(_EXPECTED)
+        if "@" in authority:
+            raise ValueError("expected host:port, with no user name, password or @")
+        if not all("!" <= char <= "~" and char != "#" for char in path):
+            raise ValueError("the URL's path must be ASCII, with no space or #")
+        host, port = split_host_port(authority, _PORTS[protocol])
+        if protocol == "https":
+            path = f"/{path}" if "/" in rest else _USUAL_PATH
+        return cls(cast(Protocol, protocol), server_host(host), port, path)
+
+    @staticmethod
+    def mapping_form() -> type[Model]:
+        return UpstreamEntry
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        return core_schema.no_info_wrap_validator_function(
+            _read_upstream,
+            handler.generate_schema(UpstreamEntry),
+            serialization=core_schema.to_string_ser_schema(),
+        )
+
+
+def server_host(text: str) -> str:
+    """An IP address or a name, where a mistyped address such as 8.8.8 is not taken for a name."""
+    try:
+        return str(ip_address(text))
+    except ValueError:
+        if text.rpartition(".")[2].isdigit() or not text or set(text) & set(":#, "):
+            raise ValueError(_EXPECTED) from None
+    return host_name(text)
+
+
+class UpstreamEntry(Model):
+    """An upstream written as a mapping."""
+
+    address: Annotated[object, Parsed(Upstream.parse)] = Field(
+        description="`host`, `host:port`, or a `tcp://`, `tls://` or `https://` URL."
+    )
+    server_name: Annotated[str, Parsed(server_host)] | None = Field(
+        None, description="The name that the certificate must bear. By default the address's host."
+    )
+    ca_file: FilePath | None = Field(None, description="Certificates to trust instead of the system's.")
+
+    def faults(self) -> Iterator[Fault]:
+        if cast(Upstream, self.address).protocol in ("udp", "tcp"):
+            for key in ("server_name", "ca_file"):
+                if getattr(self, key):
+                    yield Fault((key,), "applies only to a tls:// or https:// address")
+
+
+def _read_upstream(value: Any, read_entry: core_schema.ValidatorFunctionWrapHandler) -> Upstream:
+    if isinstance(value, Upstream):
+        return value
+    if isinstance(value, str):
+        return Upstream.parse(value.strip())
+    if not isinstance(value, dict):
+        raise ValueError(_EXPECTED)
+    entry = read_entry(value)
+    upstream: Upstream = entry.address
+    return replace(upstream, server_name=entry.server_name, ca_file=entry.ca_file)
+
+
+class UpstreamOptions(Model):
+    strategy: Annotated[Literal["fastest", "ordered"], any_case()] = Field(
+        "fastest", description="Prefer the upstream that answers fastest, or the first that works."
+    )
+    timeout: Duration = setting("2s", "How long to wait for an upstream.", gt=0)
+    bootstrap: Many[Upstream] = Field(
+        (), description="Servers, by IP address, that resolve the names of the other upstreams."
+    )
+    max_outstanding: Positive = Field(4096, description="Queries that may wait for upstreams at one time.")
+
+    def faults(self) -> Iterator[Fault]:
+        for index, server in enumerate(self.bootstrap):
+            try:
+                ip_address(server.host)
+            except ValueError:
+                yield Fault(("bootstrap", index), "expected an IP address: nothing could resolve this name")
+
+
+class ForwardZone(Scoped):
+    zone: ZoneName = Field(description="The zone: this name and all below it.")
+    upstreams: Some[Upstream] = Field(description="The servers that answer for it.")
+    filter: Flag = Field(False, description="Apply the block lists inside the zone too.")
+
+
+class RebindingConfig(Model):
+    enabled: Flag = Field(False, description="Keep private addresses out of the answers of public upstreams.")
+    except_zones: Many[ZoneName] = Field((), description="Zones whose names may have private addresses.")

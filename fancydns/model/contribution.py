@@ -1,0 +1,17 @@
+"""What one source gives to the policy."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from fancydns.model.hosts import HostTable
+from fancydns.model.objects import Object
+from fancydns.model.problems import Problem
+
+
+@dataclass(frozen=True)
+class Contribution:
+    """The objects are in tie-break order: of two with the same claim, the first wins."""
+
+    objects: tuple[Object[Any], ...] = ()
+    problems: tuple[Problem, ...] = ()
+    hosts: tuple[HostTable, ...] = ()

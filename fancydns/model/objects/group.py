@@ -1,0 +1,44 @@
+"""ClientGroup."""
+
+import re
+from typing import Annotated
+
+from pydantic import Field
+
+from fancydns.model.addresses import parse_network
+from fancydns.model.fields import Flag, Many, Moment, Parsed, Word
+from fancydns.model.objects.spec import Spec
+
+_MAC = re.compile(r"[0-9a-f]{2}([:-])(?:[0-9a-f]{2}\1){4}[0-9a-f]{2}|[0-9a-f]{4}(?:\.[0-9a-f]{4}){2}")
+_ID = re.compile(r"[a-z0-9_-]{1,63}")
+
+
+def _client(text: str) -> str:
+    """One of `id:tablet`, `aa:bb:cc:dd:ee:ff` and `192.168.1.7/32`: a network always has its slash."""
+    text = text.lower()
+    if text.startswith("id:"):
+        if not _ID.fullmatch(client_id := text[3:].strip()):
+            raise ValueError("expected an id of up to 63 letters, digits, - and _")
+        return f"id:{client_id}"
+    if _MAC.fullmatch(text):
+        return bytes.fromhex(re.sub("[:.-]", "", text)).hex(":")
+    try:
+        return str(parse_network(text))
+    except ValueError:
+        raise ValueError("expected an IP address, a network, a MAC address or id:NAME") from None
+
+
+class ClientGroupSpec(Spec):
+    """A set of clients, and the options that hold for them."""
+
+    clients: Many[Annotated[str, Parsed(_client)]] = Field(
+        (), description="Addresses, networks, MAC addresses, and `id:NAME` for a DoH or DoT client id."
+    )
+    blocking: Flag = Field(
+        True, description="Apply the BlockLists to this group. DomainRules hold either way."
+    )
+    paused_until: Moment | None = Field(None, description="The BlockLists are suspended until this time.")
+    safe_search: Flag = Field(False, description="Force safe search on the main search engines and YouTube.")
+    upstream_set: Word | None = Field(
+        None, description="One of the config's `upstream_sets`. A resolver that lacks it answers SERVFAIL."
+    )

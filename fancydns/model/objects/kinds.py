@@ -1,0 +1,31 @@
+"""The kinds, by name."""
+
+from typing import NamedTuple
+
+from fancydns.model.objects.blocklist import BlockListSpec
+from fancydns.model.objects.group import ClientGroupSpec
+from fancydns.model.objects.override import AddressOverrideSpec
+from fancydns.model.objects.rule import DomainRuleSpec
+from fancydns.model.objects.spec import Spec
+from fancydns.model.objects.zone import DNSZoneSpec
+
+API_GROUP = "fancydns.io"
+API_VERSION = f"{API_GROUP}/v1"
+
+
+class Kind(NamedTuple):
+    name: str
+    plural: str
+    spec: type[Spec]
+
+
+KINDS = {
+    kind.name: kind
+    for kind in (
+        Kind("DNSZone", "dnszones", DNSZoneSpec),
+        Kind("ClientGroup", "clientgroups", ClientGroupSpec),
+        Kind("BlockList", "blocklists", BlockListSpec),
+        Kind("AddressOverride", "addressoverrides", AddressOverrideSpec),
+        Kind("DomainRule", "domainrules", DomainRuleSpec),
+    )
+}

@@ -1,0 +1,77 @@
+"""A valid object, and where it came from."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Generic, Literal, TypeVar
+
+from fancydns.model.located import plain
+from fancydns.model.objects.kinds import API_VERSION
+from fancydns.model.objects.spec import Spec
+
+S = TypeVar("S", bound=Spec, covariant=True)
+
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+
+@dataclass(frozen=True)
+class Origin:
+    """`location` is a file, or the cluster's namespace."""
+
+    tier: Literal["inline", "bundle", "cluster"]
+    location: str
+    line: int | None = None
+
+    def __str__(self) -> str:
+        if self.tier == "cluster":
+            return f"cluster:{self.location}" if self.location else "cluster"
+        return self.location if self.line is None else f"{self.location}:{self.line}"
+
+
+@dataclass(frozen=True)
+class Object(Generic[S]):
+    """Made by `parse_object`. `spellings` holds the fields that go back out as the user typed them."""
+
+    kind: str
+    name: str
+    spec: S
+    origin: Origin
+    metadata: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    spellings: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
+
+    @property
+    def ref(self) -> str:
+        return f"{self.kind}/{self.name}"
+
+    @cached_property
+    def digest(self) -> str:
+        """Equal for equal meaning. Defaults are left out, so a field added in a later version keeps it."""
+        spec = self.spec.model_dump_json(exclude_defaults=True)
+        return hashlib.sha256(f"{self.ref}\n{spec}".encode()).hexdigest()
+
+    @property
+    def document(self) -> dict[str, Any]:
+        """A fresh copy in the form that the CRDs accept, with only the fields that the user set."""
+        spec = self.spec.model_dump(mode="json", by_alias=True, exclude_unset=True)
+        return {
+            "apiVersion": API_VERSION,
+            "kind": self.kind,
+            "metadata": {"name": self.name, **plain(self.metadata)},
+            "spec": spec | plain(self.spellings),
+        }
+
+
+def exported(document: Mapping[str, Any]) -> dict[str, Any]:
+    """A document without what the API server set, ready to be applied to another cluster."""
+    given = document.get("metadata") or {}
+    annotations = {
+        key: text for key, text in (given.get("annotations") or {}).items() if key != _LAST_APPLIED
+    }
+    metadata = {key: given.get(key) for key in ("name", "namespace", "labels")} | {"annotations": annotations}
+    return {
+        "apiVersion": document.get("apiVersion"),
+        "kind": document.get("kind"),
+        "metadata": {key: plain(value) for key, value in metadata.items() if value},
+        "spec": plain(document.get("spec") or {}),
+    }

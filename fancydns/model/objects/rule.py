@@ -1,0 +1,67 @@
+"""DomainRule."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, ValidationInfo, field_validator
+
+from fancydns.model.base import Fault, FaultsError
+from fancydns.model.fields import Moment, Some, Word, any_case
+from fancydns.model.names import host_name
+from fancydns.model.objects.schedule import Schedule
+from fancydns.model.objects.spec import ScopedSpec
+from fancydns.model.validation import got
+
+MAX_REGEX_LENGTH = 1024
+_MAX_REGEX_MEMORY = 1 << 20
+
+
+def _domain(text: str) -> str:
+    if text.startswith(("*", ".")) and text != ".":
+        raise ValueError('write the name alone: match: suffix covers all below it, and "." is every name')
+    return "" if text == "." else host_name(text)
+
+
+def _regex(text: str) -> str:
+    import re2
+
+    if len(text) > MAX_REGEX_LENGTH:
+        raise ValueError(f"a regular expression has at most {MAX_REGEX_LENGTH} characters")
+    options = re2.Options()
+    options.log_errors = False
+    options.max_mem = _MAX_REGEX_MEMORY
+    try:
+        re2.compile(text, options)
+    except re2.error as error:
+        cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error
+        raise ValueError(f"expected a regular expression in RE2 syntax ({cause})") from None
+    return text
+
+
+class DomainRuleSpec(ScopedSpec):
+    """Blocks or allows names, ahead of every list."""
+
+    action: Annotated[Literal["block", "allow"], any_case()] = Field(
+        "block", description="`allow` exempts the names from the BlockLists and from weaker rules."
+    )
+    match: Annotated[Literal["suffix", "exact", "regex"], any_case()] = Field(
+        "suffix", description="`suffix` is the name and all below it. A `regex` is in RE2 syntax."
+    )
+    domains: Some[Word] = Field(description='Names or regular expressions. As a suffix, `"."` is every name.')
+    expires_at: Moment | None = Field(None, description="The rule ends at this time.")
+    schedule: Schedule | None = Field(None, description="When the rule is in force. Unset is always.")
+
+    @field_validator("domains")
+    @classmethod
+    def _read_domains(cls, domains: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        if "match" not in info.data:
+            return domains
+        read = _regex if info.data["match"] == "regex" else _domain
+        values, faults = [], []
+        for index, text in enumerate(domains):
+            try:
+                values.append(read(text))
+            except ValueError as error:
+                faults.append(Fault((index,), f"{error}{got(text)}"))
+        if faults:
+            raise FaultsError(faults)
+        return tuple(values)

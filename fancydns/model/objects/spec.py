@@ -1,0 +1,19 @@
+"""The fields that the kinds share."""
+
+from pydantic import ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from fancydns.model.base import Model
+from fancydns.model.fields import Flag, Groups, Many, Text, Word
+
+
+class Spec(Model):
+    model_config = ConfigDict(alias_generator=to_camel)
+
+    enabled: Flag = Field(True, description="False switches the object off without deleting it.")
+    comment: Text = Field("", description="A note for people. It changes no answer.")
+
+
+class ScopedSpec(Spec):
+    groups: Groups | None = Field(None, description="Only for these client groups. Unset is every client.")
+    except_groups: Many[Word] = Field((), description="Not for these client groups.")

@@ -1,0 +1,106 @@
+"""DNSZone."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from pydantic import Field
+
+from fancydns.model.base import Fault, Model
+from fancydns.model.fields import Flag, Many, Some, Text, Ttl, Word, ZoneName, any_case
+from fancydns.model.names import is_within
+from fancydns.model.objects.rdata import TYPE_CODES, absolute_name, parse_rdata
+from fancydns.model.objects.spec import ScopedSpec
+from fancydns.model.validation import got
+
+if TYPE_CHECKING:
+    RecordType = str
+else:
+    RecordType = Literal[tuple(TYPE_CODES)]
+
+ParsedRecord = tuple[str, int, int, bytes]
+
+
+class RecordSet(Model):
+    name: Word = Field(description='Relative to the zone unless it ends in a dot. `"@"` is the zone itself.')
+    type: Annotated[RecordType, any_case(str.upper)] = Field(description="The record type.")
+    values: Some[Text] = Field(
+        description="One record each, as in a zone file: a name without a final dot lies within the zone."
+    )
+    ttl: Ttl | None = Field(None, description="In seconds. By default the zone's.")
+
+
+class DNSZoneSpec(ScopedSpec):
+    """A zone that the resolver answers for with authority."""
+
+    zone: ZoneName = Field(description="The zone's name, such as `home.arpa`.")
+    ttl: Ttl = Field(300, description="The TTL of records that give none, in seconds.")
+    fallthrough: Flag = Field(False, description="A name that is absent here goes on, instead of NXDOMAIN.")
+    reverse: Flag = Field(True, description="Answer PTR queries for the addresses of the A and AAAA records.")
+    records: Many[RecordSet] = Field((), description="The records. SOA and NS are supplied if absent.")
+
+    def rdata(self) -> tuple[ParsedRecord, ...]:
+        """Each record once, as (name, type, TTL, data). Records of one name and type share their least TTL."""
+        return self._parsed[0]
+
+    def faults(self) -> tuple[Fault, ...]:
+        return self._parsed[1]
+
+    @cached_property
+    def _parsed(self) -> tuple[tuple[ParsedRecord, ...], tuple[Fault, ...]]:
+        reader = _ZoneReader(self.zone, self.ttl)
+        faults = tuple(
+            Fault(("records", index, *fault.path), fault.message)
+            for index, record in enumerate(self.records)
+            for fault in reader.add(record)
+        )
+        return reader.records(), faults
+
+
+class _ZoneReader:
+    def __init__(self, zone: str, ttl: int) -> None:
+        self._zone = zone
+        self._default_ttl = ttl
+        self._ttls: dict[tuple[str, str], int] = {}
+        # The inner dictionaries are sets that keep their order.
+        self._data: dict[tuple[str, str], dict[bytes, None]] = {}
+        self._first_types: dict[str, str] = {}
+
+    def add(self, record: RecordSet) -> Iterator[Fault]:
+        try:
+            name = absolute_name(record.name, self._zone)
+            if not is_within(name, self._zone):
+                raise ValueError(f"expected a name within {self._zone}")
+        except ValueError as error:
+            yield Fault(("name",), f"{error}{got(record.name)}")
+            return
+        key = (name, record.type)
+        ttl = self._default_ttl if record.ttl is None else record.ttl
+        self._ttls[key] = min(ttl, self._ttls.get(key, ttl))
+        data = self._data.setdefault(key, {})
+        for index, value in enumerate(record.values):
+            try:
+                data[parse_rdata(record.type, value, self._zone)] = None
+            except ValueError as error:
+                yield Fault(("values", index), f"{error}{got(value)}")
+        if conflict := self._conflict(name, record.type):
+            yield Fault(("type",), conflict)
+
+    def records(self) -> tuple[ParsedRecord, ...]:
+        return tuple(
+            (name, TYPE_CODES[rtype], self._ttls[name, rtype], rdata)
+            for (name, rtype), data in self._data.items()
+            for rdata in data
+        )
+
+    def _conflict(self, name: str, rtype: str) -> str | None:
+        first = self._first_types.setdefault(name, rtype)
+        if first != rtype and "CNAME" in (first, rtype):
+            return f"{name} has both {first} and {rtype} records, but a CNAME must stand alone"
+        if rtype == "CNAME" and name == self._zone:
+            return "the zone itself cannot be a CNAME, for it has SOA and NS records; use an AddressOverride"
+        if rtype == "SOA" and name != self._zone:
+            return 'the SOA record belongs at "@"'
+        if rtype in ("CNAME", "SOA") and len(self._data[name, rtype]) > 1:
+            return f"a name can have only one {rtype} record"
+        return None

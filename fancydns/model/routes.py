@@ -1,0 +1,24 @@
+"""A route names where a query is forwarded: the default upstreams, a set or a forward zone."""
+
+from fancydns.model.config import Config, Upstream
+
+DEFAULT_ROUTE = "default"
+
+
+def set_route(name: str) -> str:
+    return f"set:{name}"
+
+
+def zone_route(index: int, zone: str) -> str:
+    """`index` is the place in `forward_zones`, where one zone may stand twice, for different groups."""
+    return f"zone:{index}:{zone or '.'}"
+
+
+def routes_of(config: Config, system: tuple[Upstream, ...]) -> dict[str, tuple[Upstream, ...]]:
+    """The upstreams of every route. `system` stands in when the config names none."""
+    routes = {DEFAULT_ROUTE: system if config.upstreams is None else config.upstreams}
+    for name, upstreams in config.upstream_sets.items():
+        routes[set_route(name)] = upstreams
+    for index, forward in enumerate(config.forward_zones):
+        routes[zone_route(index, forward.zone)] = forward.upstreams
+    return routes

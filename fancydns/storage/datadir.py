@@ -1,0 +1,44 @@
+"""The directory that holds all that the resolver saves."""
+
+import os
+from pathlib import Path
+
+from fancydns.model.health import Health
+from fancydns.storage.atomic import remove_leftovers
+
+
+class DataDir:
+    """Trouble with it never stops the resolver; it shows in `health()`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._creation_error: str | None = None
+
+    def ensure(self) -> bool:
+        """Creates the directory if it is missing, and says whether it can be written."""
+        try:
+            self.path.mkdir(mode=0o750, parents=True, exist_ok=True)
+            remove_leftovers(self.path)
+            self._creation_error = None
+        except OSError as error:
+            self._creation_error = error.strerror
+        return self._trouble() is None
+
+    def health(self) -> Health:
+        trouble = self._trouble()
+        degraded = (f"data directory: cannot write {self.path}: {trouble}",) if trouble else ()
+        return Health(degraded, {"path": str(self.path), "writable": trouble is None})
+
+    def _trouble(self) -> str | None:
+        """Looks without writing, because health probes come every few seconds."""
+        try:
+            space = os.statvfs(f"{self.path}/")
+        except OSError as error:
+            return self._creation_error or error.strerror
+        if space.f_flag & os.ST_RDONLY:
+            return "Read-only file system"
+        if not os.access(self.path, os.W_OK | os.X_OK):
+            return "Permission denied"
+        if space.f_blocks and not space.f_bavail:
+            return "No space left on device"
+        return None

@@ -1,0 +1,59 @@
+"""JSON files that say what they are: `format` and `version` stand beside the body's own keys."""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from fancydns.storage.atomic import atomic_write
+
+_HEADER = re.compile(rb'\s*\{\s*"format":\s*"([^"]*)",\s*"version":\s*([0-9]{1,9})')
+
+
+class DamagedError(Exception):
+    """The file is cut short, garbage, or of another format."""
+
+
+class NewerFormatError(Exception):
+    """A later release wrote the file. It must be left as it is."""
+
+    def __init__(self, path: Path, found: int, known: int) -> None:
+        super().__init__(
+            f"{path} was written by a newer fancy-dns (format version {found}; this one reads up to {known})"
+        )
+
+
+def write_json(path: Path, format_name: str, version: int, body: Mapping[str, Any]) -> None:
+    """Raises OSError, or NewerFormatError rather than overwrite the file of a later release."""
+    found = _version_on_disk(path, format_name)
+    if found > version:
+        raise NewerFormatError(path, found, version)
+    data = json.dumps({"format": format_name, "version": version, **body}, separators=(",", ":"))
+    with atomic_write(path) as file:
+        file.write(data.encode() + b"\n")
+
+
+def read_json(path: Path, format_name: str, version: int) -> dict[str, Any]:
+    """The body of a file of at most `version`. Raises OSError, DamagedError or NewerFormatError."""
+    try:
+        body = json.loads(path.read_bytes())
+    except (ValueError, RecursionError):
+        raise DamagedError(f"{path} is cut short or is not JSON") from None
+    if not isinstance(body, dict) or body.pop("format", None) != format_name:
+        raise DamagedError(f"{path} is not a {format_name} file")
+    found = body.pop("version", None)
+    if type(found) is not int or found < 1:
+        raise DamagedError(f"{path} has no format version")
+    if found > version:
+        raise NewerFormatError(path, found, version)
+    return body
+
+
+def _version_on_disk(path: Path, format_name: str) -> int:
+    try:
+        with path.open("rb") as file:
+            header = _HEADER.match(file.read(256))
+    except OSError:
+        return 0
+    return int(header[2]) if header and header[1] == format_name.encode() else 0
