@@ -1,0 +1,62 @@
+"""What `fancy-dns` and `fancy-dns-console` have in common: the style of their flags, and their exit statuses."""
+
+import argparse
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from fancydns import __version__
+
+FAILED = 1
+BAD_CONFIG = 78
+
+
+def add_flag(parser: argparse.ArgumentParser, name: str, **options: Any) -> None:
+    """Takes `-name x`, `--name x` and `-name=x` alike."""
+    parser.add_argument(f"-{name}", f"--{name}", **options)
+
+
+def absolute_path(text: str) -> Path:
+    """Links are left as they are, so that a reload follows them anew."""
+    if not text:
+        raise argparse.ArgumentTypeError("expected a file's path")
+    return Path(os.path.abspath(text))  # noqa: PTH100
+
+
+def common_parser(program: str, description: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog=program, description=description, allow_abbrev=False, add_help=False
+    )
+    parser.add_argument("-h", "-help", "--help", action="help", help="print this help and exit")
+    add_flag(parser, "config", metavar="FILE", type=absolute_path, help="the config file")
+    add_flag(
+        parser,
+        "kubeconfig",
+        metavar="FILE",
+        type=absolute_path,
+        help="use the cluster, with these credentials",
+    )
+    add_flag(parser, "kube-namespace", metavar="NS", help="the namespace that holds the objects")
+    add_flag(
+        parser,
+        "env-file",
+        metavar="FILE",
+        type=absolute_path,
+        help="read the config's variables from this file too",
+    )
+    add_flag(parser, "check", action="store_true", help="validate the config and the bundles, and exit")
+    add_flag(
+        parser,
+        "version",
+        action="version",
+        version=f"{program} {__version__}",
+        help="print the version and exit",
+    )
+    return parser
+
+
+def print_problems(problems: Iterable[object]) -> None:
+    for problem in problems:
+        print(problem, file=sys.stderr)

@@ -1,0 +1,83 @@
+"""Who is asking. A client is matched to its group once, and remembered for as long as the Policy stands."""
+
+from collections.abc import Hashable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from fancydns.host.addresses import Address, parse_address
+from fancydns.host.neighbours import read_neighbours
+from fancydns.policy.policy import Policy
+from fancydns.server.ready import ReadyReplies, Table
+from fancydns.telemetry import querylog
+
+# Source addresses can be forged, so there is no natural end to them.
+_MAX_CLIENTS = 20_000
+_SECONDS_BETWEEN_NEIGHBOUR_READS = 0.05
+
+
+@dataclass(slots=True)
+class Client:
+    address: str
+    transport: str
+    group: str | None  # None if it is outside allow_from
+    policy: Policy
+    replies: ReadyReplies
+    table: Table
+    # Where a listener may look for itself: `table`, or an empty one if every query must pass the rate limit.
+    shortcut: Table
+    logged_as: bytes
+
+
+class MacAddresses:
+    """A copy of the kernel's neighbour table."""
+
+    def __init__(self) -> None:
+        self._macs: dict[Address, str] = {}
+        self._read_at = -_SECONDS_BETWEEN_NEIGHBOUR_READS
+        self._changed = False
+
+    def of(self, address: Address, clock: float) -> str | None:
+        """A newcomer is looked up at once, so that its very first query is in the right group."""
+        if address not in self._macs and clock - self._read_at >= _SECONDS_BETWEEN_NEIGHBOUR_READS:
+            self._read(clock)
+        return self._macs.get(address)
+
+    def changed(self, clock: float) -> bool:
+        self._read(clock)
+        changed, self._changed = self._changed, False
+        return changed
+
+    def _read(self, clock: float) -> None:
+        self._read_at = clock
+        with suppress(OSError):
+            macs = read_neighbours()
+            self._changed |= macs != self._macs
+            self._macs = macs
+
+
+class Clients:
+    """`known` is for the listeners to read. Each chooses its own keys: whatever is quickest to come by."""
+
+    def __init__(self, policy: Policy, budget: int, rate_limited: bool, macs: MacAddresses) -> None:
+        self.policy = policy
+        self.replies = ReadyReplies(budget)
+        self.known: dict[Hashable, Client] = {}
+        self._rate_limited = rate_limited
+        self._macs = macs
+
+    def meet(
+        self, key: Hashable, text: str, transport: str, clock: float, client_id: str | None = None
+    ) -> Client:
+        address = parse_address(text)
+        mac = self._macs.of(address, clock) if self.policy.needs_macs else None
+        group = self.policy.group_of(address, mac, client_id)
+        table = self.replies.table(group, transport)
+        shortcut = {} if self._rate_limited else table
+        text = str(address)
+        client = Client(
+            text, transport, group, self.policy, self.replies, table, shortcut, querylog.client(text)
+        )
+        if len(self.known) >= _MAX_CLIENTS:
+            self.known.clear()
+        self.known[key] = client
+        return client
