@@ -1,0 +1,74 @@
+"""Building the answers that the resolver gives by itself."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterable
+
+from fancydns.policy.ask import Ask
+from fancydns.policy.decision import Decision, Outcome, Reason
+from fancydns.model.addresses import Address
+from fancydns.wire.names import to_wire
+from fancydns.wire.records import Record
+from fancydns.wire.types import AAAA, ANY, CNAME, HTTPS, NOERROR, NXDOMAIN, REFUSED, SOA, SVCB, A
+
+# The types by which a client can find out where a name is. Whoever sets a name's addresses must answer
+# all of them, or the client gets the public addresses from an HTTPS record's hints or a CNAME.
+ADDRESS_TYPES = frozenset({A, AAAA, HTTPS, SVCB, CNAME, ANY})
+
+# Extended DNS Errors (RFC 8914).
+EDE_OTHER = 0
+EDE_BLOCKED = 15
+EDE_PROHIBITED = 18
+
+NAME_SERVER = to_wire("localhost")
+_SOA_START = NAME_SERVER + to_wire("nobody.invalid") + struct.pack("!IIII", 1, 3600, 1200, 604800)
+_NULL_ADDRESSES = {A: bytes(4), AAAA: bytes(16)}
+
+
+def made_up_soa(zone: str, ttl: int) -> Record:
+    """A SOA for data that has none, so that clients know how long to keep a negative answer."""
+    return Record(zone, SOA, ttl, _SOA_START + ttl.to_bytes(4))
+
+
+def positive(reason: Reason, records: Iterable[Record]) -> Decision:
+    return Decision(Outcome.LOCAL, reason, NOERROR, tuple(records), (), True)
+
+
+def negative(reason: Reason, soa: Record, rcode: int = NOERROR) -> Decision:
+    return Decision(Outcome.LOCAL, reason, rcode, (), (soa,), True)
+
+
+def alias(ask: Ask, reason: Reason, target: str, ttl: int) -> Decision:
+    """A CNAME. The policy follows its `target`, unless the CNAME is itself what was asked for."""
+    record = Record(ask.name, CNAME, ttl, to_wire(target))
+    follow = None if ask.qtype in (CNAME, ANY) else target
+    return Decision(Outcome.LOCAL, reason, NOERROR, (record,), (), True, target=follow)
+
+
+def addresses(ask: Ask, reason: Reason, known: Iterable[Address], ttl: int) -> Decision:
+    """Those of the addresses that were asked for; with none, an empty answer."""
+    records = [
+        Record(ask.name, rtype, ttl, address.packed)
+        for address in known
+        if (rtype := A if address.version == 4 else AAAA) == ask.qtype or ask.qtype == ANY
+    ]
+    return positive(reason, records) if records else negative(reason, made_up_soa(ask.name, ttl))
+
+
+class Blocker:
+    """Words a block in the configured mode."""
+
+    def __init__(self, mode: str, ttl: int) -> None:
+        self._mode = mode
+        self._ttl = ttl
+
+    def block(self, ask: Ask, reason: Reason) -> Decision:
+        ede = (EDE_BLOCKED, f"blocked by {reason.object}")
+        if self._mode == "refused":
+            return Decision(Outcome.BLOCKED, reason, REFUSED, ede=ede)
+        if self._mode == "null_ip" and ask.qtype in _NULL_ADDRESSES:
+            record = Record(ask.name, ask.qtype, self._ttl, _NULL_ADDRESSES[ask.qtype])
+            return Decision(Outcome.BLOCKED, reason, NOERROR, (record,), ede=ede)
+        rcode = NXDOMAIN if self._mode == "nxdomain" else NOERROR
+        return Decision(Outcome.BLOCKED, reason, rcode, (), (made_up_soa(ask.name, self._ttl),), ede=ede)

@@ -1,0 +1,94 @@
+"""BlockLists. One index holds them all; a client's group and the time only pick the masks to look with."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from fancydns.lists.index import ListIndex
+from fancydns.model.objects import BlockListSpec
+from fancydns.policy.answers import Blocker
+from fancydns.policy.ask import Ask
+from fancydns.policy.audience import Audience
+from fancydns.policy.claims import Entry
+from fancydns.policy.decision import Decision
+from fancydns.policy.groups import Group
+from fancydns.policy.schedules import Schedule, compile_schedule
+
+
+class ListUse(NamedTuple):
+    allow: bool
+    schedule: Schedule | None
+
+
+def compile_list(spec: BlockListSpec) -> ListUse:
+    return ListUse(spec.action == "allow", compile_schedule(spec.schedule))
+
+
+class _Masks(NamedTuple):
+    """One group's lists."""
+
+    block: int
+    allow: int
+    scheduled: tuple[tuple[Schedule, int, int], ...]
+    paused_until: float
+
+
+def _masks_by_group(
+    entries: Sequence[Entry[ListUse]], index: ListIndex, groups: Mapping[str, Group]
+) -> dict[str, _Masks]:
+    # Lists with the same audience and schedule are added up first, so the work is not lists times groups.
+    alike: dict[tuple[Audience, Schedule | None], list[int]] = {}
+    for entry in entries:
+        pair = alike.setdefault((entry.audience, entry.data.schedule), [0, 0])
+        pair[entry.data.allow] |= index.mask_of(entry.object.name)
+    sums: dict[str, dict[Schedule | None, tuple[int, int]]] = {}
+    for (audience, schedule), (block, allow) in alike.items():
+        for name in audience.groups or groups:
+            if (block or allow) and name in groups and groups[name].blocking and audience.admits(name):
+                so_far = sums.setdefault(name, {}).get(schedule, (0, 0))
+                sums[name][schedule] = (so_far[0] | block, so_far[1] | allow)
+    return {
+        name: _Masks(
+            *by_schedule.get(None, (0, 0)),
+            tuple((schedule, *pair) for schedule, pair in by_schedule.items() if schedule),
+            groups[name].paused_until,
+        )
+        for name, by_schedule in sums.items()
+    }
+
+
+class BlockLists:
+    def __init__(
+        self, entries: Sequence[Entry[ListUse]], index: ListIndex, groups: Mapping[str, Group], blocker: Blocker
+    ) -> None:
+        self.entries = {entry.object.name: entry for entry in entries}
+        self.index = index
+        self._masks = _masks_by_group(entries, index, groups)
+        self._blocker = blocker
+
+    def __bool__(self) -> bool:
+        return bool(self._masks)
+
+    def decide(self, ask: Ask) -> Decision | None:
+        masks = self._masks.get(ask.group)
+        if masks is None or ask.allowed_by is not None or (ask.forward and not ask.forward.filtered):
+            return None
+        block, allow, scheduled, paused_until = masks
+        for schedule, more_block, more_allow in scheduled:
+            is_open, until = schedule.state(ask.now)
+            ask.holds_until(until)
+            if is_open:
+                block |= more_block
+                allow |= more_allow
+        if ask.now < paused_until:
+            ask.holds_until(paused_until)
+            block = 0
+        match = self.index.match(ask.name, ask.qtype, block, allow) if block or allow else None
+        if match is None:
+            return None
+        reason = self.entries[match.list_name].reason(match.rule)
+        if match.blocked:
+            return self._blocker.block(ask, reason)
+        ask.allowed_by = reason
+        return None

@@ -1,0 +1,95 @@
+"""Objects that claim the same zone or name: who has it for which group, and who lost."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from fancydns.model.objects import Object
+from fancydns.model.problems import Shadowed
+from fancydns.policy.audience import Audience
+from fancydns.policy.decision import Reason
+
+T = TypeVar("T")
+
+_TIERS = {"inline": 0, "bundle": 1, "cluster": 2}
+
+
+def reason_for(found: Object[Any], rule: str | None) -> Reason:
+    return Reason(found.ref, str(found.origin), rule)
+
+
+def shadowed_by(loser: Object[Any], winner: Object[Any], claim: str) -> Shadowed:
+    return Shadowed(loser.ref, str(loser.origin), winner.ref, str(winner.origin), claim)
+
+
+class Entry(NamedTuple, Generic[T]):
+    """An object and its compiled form."""
+
+    object: Object[Any]
+    audience: Audience
+    data: T
+
+    def reason(self, rule: str | None) -> Reason:
+        return reason_for(self.object, rule)
+
+
+def _rank(entry: Entry[T]) -> tuple[int, bool]:
+    return _TIERS[entry.object.origin.tier], not entry.audience.targeted
+
+
+class Claims(Generic[T]):
+    """Each name's claimants, strongest first: by source, then a group's before everybody's.
+
+    All groups share the one table, and a lookup takes the first claimant that admits the client's group.
+    """
+
+    def __init__(self, claims: Iterable[tuple[str, Entry[T]]]) -> None:
+        """`claims` come in precedence order, which settles the ties."""
+        self.by_name: dict[str, list[Entry[T]]] = {}
+        self._contested: dict[str, list[Entry[T]]] = {}
+        for name, entry in claims:
+            entries = self.by_name.get(name)
+            if entries is None:
+                self.by_name[name] = [entry]
+            elif entries[-1] is not entry:
+                entries.append(entry)
+                self._contested[name] = entries
+        for entries in self._contested.values():
+            entries.sort(key=_rank)
+
+    def holder(self, name: str, group: str) -> Entry[T] | None:
+        for entry in self.by_name.get(name, ()):
+            if entry.audience.admits(group):
+                return entry
+        return None
+
+    def claimants(self, name: str, group: str) -> list[Entry[T]]:
+        return [entry for entry in self.by_name.get(name, ()) if entry.audience.admits(group)]
+
+    def shadowed(self, what: str, groups: Collection[str]) -> list[Shadowed]:
+        """Every claim that loses, for at least one of `groups`."""
+        return [
+            shadowed_by(loser.object, winner.object, f"{what} {name or '.'}")
+            for name, entries in self._contested.items()
+            for loser, winner in _collisions(entries, groups)
+        ]
+
+
+def _collisions(entries: list[Entry[T]], groups: Collection[str]) -> Iterable[tuple[Entry[T], Entry[T]]]:
+    holders: dict[str, Entry[T]] = {}
+    for entry in entries:
+        winners: dict[str, Entry[T]] = {}
+        for group in sorted(entry.audience.groups or groups):
+            if group in groups and entry.audience.admits(group):
+                holder = holders.setdefault(group, entry)
+                if holder is not entry and not _refines(holder, entry):
+                    winners[holder.object.ref] = holder
+        for winner in winners.values():
+            yield entry, winner
+
+
+def _refines(holder: Entry[T], other: Entry[T]) -> bool:
+    """Within one source, a group's own version of what everybody has is meant, and is no collision."""
+    same_source = holder.object.origin.tier == other.object.origin.tier
+    return same_source and holder.audience.targeted and not other.audience.targeted

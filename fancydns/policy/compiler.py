@@ -1,0 +1,158 @@
+"""From objects to a Policy, doing again only the work that an edit calls for."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from fancydns.lists.index import ListIndex
+from fancydns.model.config import Config
+from fancydns.model.hosts import HostTable
+from fancydns.model.objects import Object
+from fancydns.policy import findings
+from fancydns.policy.answers import Blocker
+from fancydns.policy.audience import EVERYBODY, Audience
+from fancydns.policy.blocklists import BlockLists, compile_list
+from fancydns.policy.claims import Entry
+from fancydns.policy.forwarding import ForwardZones, Upstreams
+from fancydns.policy.groups import Group, Membership, compile_clients, group_options
+from fancydns.policy.hosts import Hosts, RecordsOnly
+from fancydns.model.addresses import Network, parse_network
+from fancydns.policy.networks import PrefixTable, allowed_networks
+from fancydns.policy.overrides import Overrides
+from fancydns.policy.policy import Policy
+from fancydns.policy.rules import Rules, RuleTable, compile_rule
+from fancydns.policy.safe_search import SafeSearch
+from fancydns.policy.special import Canary, StayLocal
+from fancydns.policy.stages import Stages
+from fancydns.policy.zone import Zone
+from fancydns.policy.zones import ExactRecords, LongestZone, ReversePointers, ZoneTable
+
+T = TypeVar("T")
+
+_COMPILERS: dict[str, Callable[[Any], Any]] = {
+    "DNSZone": Zone,
+    "ClientGroup": compile_clients,
+    "BlockList": compile_list,
+    "AddressOverride": lambda spec: spec,
+    "DomainRule": compile_rule,
+}
+_ANYWHERE = (parse_network("0.0.0.0/0"), parse_network("::/0"))
+
+
+def digest_of(objects: Iterable[Object[Any]]) -> str:
+    return hashlib.sha256("\n".join(sorted(found.digest for found in objects)).encode()).hexdigest()[:16]
+
+
+def _same(old: Sequence[T], new: Sequence[T]) -> bool:
+    return len(old) == len(new) and all(left is right for left, right in zip(old, new, strict=True))
+
+
+class Compiler:
+    """Remembers each compiled object by its content, and each kind's table while that kind is unchanged.
+
+    One thread at a time may use it.
+    """
+
+    def __init__(self) -> None:
+        self._entries: dict[str, Entry[Any]] = {}
+        self._membership = Membership(())
+        self._rules = RuleTable(())
+        self._overrides = Overrides(())
+        self._zones = ZoneTable(())
+        self._hosts = Hosts(())
+
+    def compile(
+        self,
+        config: Config,
+        objects: Sequence[Object[Any]],
+        hosts: Sequence[HostTable] = (),
+        lists: ListIndex | None = None,
+        pauses: Mapping[str | None, float] | None = None,
+        local_prefixes: Iterable[Network] = (),
+        macs_visible: bool = True,
+        records_only: bool = False,
+    ) -> Policy:
+        """`objects` are in precedence order. `pauses` maps a group, or None for all, to its pause's end."""
+        by_kind = self._compile_objects(objects)
+        self._update_tables(by_kind, hosts)
+        groups = group_options(by_kind["ClientGroup"], pauses or {})
+        stages = self._stages(config, groups, by_kind["BlockList"], ListIndex.empty() if lists is None else lists)
+
+        declared = groups.keys() | {found.name for found in objects if found.kind == "ClientGroup"}
+        problems = (
+            *findings.unknown_groups(self._entries.values(), config, declared),
+            *findings.unusable_regexes(self._rules),
+            *findings.missing_sets(groups, config.upstream_sets),
+            *findings.unseen_macs(groups[name] for name in self._membership.by_mac if not macs_visible),
+        )
+        shadowed = (
+            *self._zones.claims.shadowed("zone", groups),
+            *self._overrides.claims.shadowed("name", groups),
+            *self._membership.shadowed,
+        )
+        networks = allowed_networks(_ANYWHERE if records_only else config.dns.allow_from, local_prefixes)
+        parents = (self._zones.parents, self._overrides.parents, self._hosts.parents, stages.forward_zones.parents)
+        only = (RecordsOnly(config.records_file.zone, self._hosts),)
+        return Policy(
+            digest=digest_of(objects),
+            objects=tuple(objects),
+            problems=problems,
+            shadowed=shadowed,
+            groups=groups,
+            membership=self._membership,
+            allow_from=PrefixTable((network, True) for network in networks),
+            stages=stages,
+            question_stages=only if records_only else stages.for_questions(),
+            target_stages=stages.for_targets(),
+            parents=() if records_only else parents,
+        )
+
+    def _compile_objects(self, objects: Sequence[Object[Any]]) -> dict[str, list[Entry[Any]]]:
+        known, self._entries = self._entries, {}
+        by_kind: dict[str, list[Entry[Any]]] = {kind: [] for kind in _COMPILERS}
+        for found in objects:
+            if not found.spec.enabled:
+                continue
+            entry = known.get(found.digest)
+            if entry is None:
+                audience = EVERYBODY if found.kind == "ClientGroup" else Audience.of(found.spec)
+                entry = Entry(found, audience, _COMPILERS[found.kind](found.spec))
+            elif entry.object.origin != found.origin:
+                entry = Entry(found, entry.audience, entry.data)
+            self._entries[found.digest] = entry
+            by_kind[found.kind].append(entry)
+        return by_kind
+
+    def _update_tables(self, by_kind: Mapping[str, list[Entry[Any]]], hosts: Sequence[HostTable]) -> None:
+        if not _same(self._membership.entries, by_kind["ClientGroup"]):
+            self._membership = Membership(by_kind["ClientGroup"])
+        if not _same(self._rules.entries, by_kind["DomainRule"]):
+            self._rules = RuleTable(by_kind["DomainRule"], self._rules)
+        if not _same(self._overrides.entries, by_kind["AddressOverride"]):
+            self._overrides = Overrides(by_kind["AddressOverride"])
+        if not _same(self._zones.entries, by_kind["DNSZone"]):
+            self._zones = ZoneTable(by_kind["DNSZone"])
+        if not _same(self._hosts.tables, hosts):
+            self._hosts = Hosts(hosts)
+
+    def _stages(
+        self, config: Config, groups: Mapping[str, Group], lists: Sequence[Entry[Any]], index: ListIndex
+    ) -> Stages:
+        blocker = Blocker(config.blocklist.mode, int(config.blocklist.ttl))
+        forward_zones = ForwardZones(config.forward_zones)
+        return Stages(
+            rules=Rules(self._rules, blocker),
+            overrides=self._overrides,
+            exact_records=ExactRecords(self._zones),
+            reverse_pointers=ReversePointers(self._zones),
+            hosts=self._hosts,
+            longest_zone=LongestZone(self._zones, forward_zones),
+            block_lists=BlockLists(lists if config.blocklist.enabled else (), index, groups, blocker),
+            safe_search=SafeSearch(groups),
+            canary=Canary(),
+            forward_zones=forward_zones,
+            stay_local=StayLocal(),
+            upstreams=Upstreams(groups, config.upstream_sets),
+        )

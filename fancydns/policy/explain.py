@@ -1,0 +1,134 @@
+"""Why a client gets the answer that it gets, and what that answer overruled."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from math import inf
+from typing import Any, NamedTuple
+
+from fancydns.lists.index import ListLine
+from fancydns.model.addresses import Address
+from fancydns.policy.ask import Ask
+from fancydns.policy.decision import Decision, Outcome, Reason
+from fancydns.policy.policy import Policy
+from fancydns.policy.rules import Match
+from fancydns.wire.names import to_text
+from fancydns.wire.records import Record, rdata_text
+from fancydns.wire.types import CNAME, rcode_name, type_name
+
+
+class Candidate(NamedTuple):
+    """Something that matches the name, whether or not it decided."""
+
+    reason: Reason
+    would: str  # block, allow, answer or forward
+    line: int | None = None
+    note: str | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        return {**self.reason._asdict(), "line": self.line, "would": self.would, "note": self.note}
+
+
+def explain(
+    policy: Policy,
+    name: str,
+    qtype: int,
+    address: Address,
+    now: float,
+    mac: str | None = None,
+    client_id: str | None = None,
+) -> dict[str, Any]:
+    """May read the saved copy of a list to find a line, so it is not for the query thread."""
+    group = policy.group_of(address, mac, client_id)
+    decision = policy.decide(group, name, qtype, now)
+    reason, line, overruled = decision.reason, None, []
+    if group is not None:
+        overruled = _candidates(policy, Ask(group, _name_decided(name, decision), qtype, now, inf))
+        if winner := _winner(overruled, decision):
+            overruled.remove(winner)
+            reason, line = winner.reason, winner.line
+    return {
+        "name": name or ".",
+        "type": type_name(qtype),
+        "client": str(address),
+        "group": group,
+        "outcome": decision.outcome.value,
+        **reason._asdict(),
+        "line": line,
+        "rcode": None if decision.route else rcode_name(decision.rcode),
+        "answer": [record_text(record) for record in decision.answer],
+        "route": decision.route,
+        "target": decision.target if decision.route else None,
+        "until": None if decision.until == inf else decision.until,
+        "overruled": [candidate.as_json() for candidate in overruled],
+    }
+
+
+def record_text(record: Record) -> str:
+    return f"{record.name}. {record.ttl} IN {type_name(record.rtype)} {rdata_text(record)}"
+
+
+def _name_decided(name: str, decision: Decision) -> str:
+    """A block may be for the end of a local CNAME chain, and not for the name asked."""
+    targets = [to_text(record.rdata) for record in decision.answer if record.rtype == CNAME]
+    return targets[-1] if targets and decision.outcome is Outcome.BLOCKED else name
+
+
+def _winner(candidates: list[Candidate], decision: Decision) -> Candidate | None:
+    """A decision words a list's rule in its own way; the candidate has the line as it was written."""
+    would = "block" if decision.outcome is Outcome.BLOCKED else "allow"
+    same = [found for found in candidates if found.reason == decision.reason]
+    lines = [found for found in candidates if (found.reason.object, found.would) == (decision.reason.object, would)]
+    return next(iter(same + lines), None)
+
+
+def _candidates(policy: Policy, ask: Ask) -> list[Candidate]:
+    stages = policy.stages
+    found = [
+        Candidate(match.reason(), "allow" if match.entry.data.allow else "block")
+        for match in sorted(stages.rules.table.matches(ask), key=Match.strength, reverse=True)
+    ]
+    for claimed in stages.overrides.matching_names(ask):
+        claimants = stages.overrides.claims.claimants(claimed, ask.group)
+        found += [Candidate(entry.reason(claimed), "answer") for entry in claimants]
+    for stage in policy.question_stages:
+        if stage in (stages.rules, stages.overrides, stages.block_lists, stages.upstreams):
+            continue
+        if (decision := stage.decide(ask)) and (decision.answer or decision.route):
+            found.append(Candidate(decision.reason, "forward" if decision.route else "answer"))
+    found += _records_in_zones(policy, ask)
+    found += _list_lines(policy, ask)
+    return list(dict.fromkeys(found))
+
+
+def _records_in_zones(policy: Policy, ask: Ask) -> Iterator[Candidate]:
+    for suffix in ask.suffixes:
+        for entry in policy.stages.exact_records.claims.claimants(suffix, ask.group):
+            if ask.name in entry.data.nodes:
+                yield Candidate(entry.reason(ask.name), "answer")
+
+
+def _list_lines(policy: Policy, ask: Ask) -> Iterator[Candidate]:
+    lists = policy.stages.block_lists
+    mask = 0
+    for name, entry in lists.entries.items():
+        if entry.audience.admits(ask.group):
+            mask |= lists.index.mask_of(name)
+    for line in lists.index.matches(ask.name, ask.qtype, mask) if mask else ():
+        reason = lists.entries[line.list_name].reason(line.text)
+        would = "block" if line.blocked else "allow"
+        yield Candidate(reason, would, line.line_number or None, _why_idle(policy, line, ask))
+
+
+def _why_idle(policy: Policy, line: ListLine, ask: Ask) -> str | None:
+    group = policy.groups[ask.group]
+    schedule = policy.stages.block_lists.entries[line.list_name].data.schedule
+    if not group.blocking:
+        return f"blocking is off for group {ask.group}"
+    if line.blocked and ask.now < group.paused_until:
+        return "blocking is paused"
+    if schedule and not schedule.state(ask.now)[0]:
+        return "outside its schedule"
+    if ask.forward and not ask.forward.filtered:
+        return "the forward zone is not filtered"
+    return None

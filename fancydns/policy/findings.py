@@ -1,0 +1,78 @@
+"""What is wrong between objects, or between them and this resolver, though each is valid by itself."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from difflib import get_close_matches
+from typing import Any
+
+from fancydns.model.config import Config
+from fancydns.model.objects import Object
+from fancydns.model.problems import Problem
+from fancydns.policy.audience import Audience, Scoped
+from fancydns.policy.claims import Entry
+from fancydns.policy.groups import Group
+from fancydns.policy.rules import RuleTable
+
+# Looking for the nearest name is slow, and one deleted group can orphan thousands of objects.
+_MAX_SUGGESTIONS = 5
+
+
+def _about(found: Object[Any], key: str, message: str) -> Problem:
+    origin = found.origin
+    file = str(origin) if origin.tier == "cluster" else origin.location
+    return Problem(message, file, origin.line, key, found.ref, warning=True)
+
+
+def unknown_groups(entries: Iterable[Entry[Any]], config: Config, known: Collection[str]) -> Iterator[Problem]:
+    messages: dict[str, str] = {}
+
+    def message(name: str) -> str:
+        if name not in messages:
+            near = get_close_matches(name, known, 1) if len(messages) < _MAX_SUGGESTIONS else []
+            hint = f"; did you mean {near[0]!r}?" if near else ""
+            messages[name] = f"no ClientGroup is named {name!r}, so it matches nobody{hint}"
+        return messages[name]
+
+    for entry in entries:
+        for key, name in _unknown(entry.audience, known):
+            yield _about(entry.object, f"spec.{key}", message(name))
+    sections: dict[str, Scoped] = {f"forward_zones[{at}]": zone for at, zone in enumerate(config.forward_zones)}
+    sections |= {"records_file": config.records_file, "kubernetes.discovery": config.kubernetes.discovery}
+    for section, scoped in sections.items():
+        for key, name in _unknown(Audience.of(scoped), known):
+            yield Problem(message(name), key=f"{section}.{key}", warning=True)
+
+
+def _unknown(audience: Audience, known: Collection[str]) -> list[tuple[str, str]]:
+    named = [("groups", name) for name in audience.groups or () if name not in known]
+    return sorted(named + [("exceptGroups", name) for name in audience.excepted if name not in known])
+
+
+def unusable_regexes(rules: RuleTable) -> Iterator[Problem]:
+    for entry in rules.entries if rules.regexes.unusable else ():
+        for pattern in sorted(rules.regexes.unusable.intersection(entry.data.domains)):
+            message = f"{pattern!r} is too complex or is not about ASCII names, so it matches nothing"
+            yield _about(entry.object, "spec.domains", message)
+
+
+def missing_sets(groups: Mapping[str, Group], sets: Collection[str]) -> Iterator[Problem]:
+    for group in groups.values():
+        if group.object and group.upstream_set is not None and group.upstream_set not in sets:
+            yield _about(
+                group.object,
+                "spec.upstreamSet",
+                f"upstream set {group.upstream_set!r} is not in this resolver's upstream_sets, "
+                "so the group's forwarded queries get SERVFAIL",
+            )
+
+
+def unseen_macs(groups: Iterable[Group]) -> Iterator[Problem]:
+    for group in groups:
+        if group.object:
+            yield _about(
+                group.object,
+                "spec.clients",
+                "this resolver cannot see its clients' MAC addresses, so these match nobody here; "
+                "list the clients by address or id as well",
+            )

@@ -1,0 +1,76 @@
+"""ClientGroups: which one a client is in, and each one's options."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from fancydns.model.objects import ClientGroupSpec, Object
+from fancydns.model.problems import Shadowed
+from fancydns.policy.audience import DEFAULT_GROUP
+from fancydns.policy.claims import Entry, reason_for, shadowed_by
+from fancydns.policy.decision import Reason
+from fancydns.model.addresses import Address, Network, parse_network
+from fancydns.policy.networks import PrefixTable
+
+_ID = "id:"
+
+# An id or a MAC address as text, or a network.
+Clients = tuple[str | Network, ...]
+
+
+def compile_clients(spec: ClientGroupSpec) -> Clients:
+    return tuple(parse_network(text) if "/" in text else text for text in spec.clients)
+
+
+class Group(NamedTuple):
+    object: Object[ClientGroupSpec] | None = None
+    blocking: bool = True
+    paused_until: float = 0.0
+    safe_search: bool = False
+    upstream_set: str | None = None
+
+    def reason(self, rule: str) -> Reason:
+        return reason_for(self.object, rule) if self.object else Reason(rule=rule)
+
+
+def group_options(entries: Sequence[Entry[Clients]], pauses: Mapping[str | None, float]) -> dict[str, Group]:
+    """Every group, `default` included. A pause ends at the latest of the ends that apply."""
+    for_all = pauses.get(None, 0.0)
+    groups = {DEFAULT_GROUP: Group(paused_until=max(for_all, pauses.get(DEFAULT_GROUP, 0.0)))}
+    for entry in entries:
+        name, spec = entry.object.name, entry.object.spec
+        own = spec.paused_until.timestamp() if spec.paused_until else 0.0
+        paused_until = max(own, for_all, pauses.get(name, 0.0))
+        groups[name] = Group(entry.object, spec.blocking, paused_until, spec.safe_search, spec.upstream_set)
+    return groups
+
+
+class Membership:
+    def __init__(self, entries: Sequence[Entry[Clients]]) -> None:
+        self.entries = entries
+        self.shadowed: list[Shadowed] = []
+        owners: dict[str | Network, Entry[Clients]] = {}
+        for entry in entries:
+            for client in entry.data:
+                owner = owners.setdefault(client, entry)
+                if owner is not entry:
+                    self.shadowed.append(shadowed_by(entry.object, owner.object, f"client {_text(client)}"))
+        self._named = {key: entry.object.name for key, entry in owners.items() if isinstance(key, str)}
+        self._networks = PrefixTable(
+            (key, entry.object.name) for key, entry in owners.items() if not isinstance(key, str)
+        )
+        self.by_mac = sorted({group for key, group in self._named.items() if not key.startswith(_ID)})
+
+    def group_of(self, address: Address, mac: str | None, client_id: str | None) -> str:
+        return (
+            (client_id and self._named.get(_ID + client_id.lower()))
+            or (mac and self._named.get(mac.lower()))
+            or self._networks.find(address)
+            or DEFAULT_GROUP
+        )
+
+
+def _text(client: str | Network) -> str:
+    single = not isinstance(client, str) and client.num_addresses == 1
+    return str(client).partition("/")[0] if single else str(client)

@@ -1,0 +1,123 @@
+"""The compiled policy. Deciding is a pure function of it, the client's group, the question and the time."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import inf
+from typing import Any
+
+from fancydns.model.objects import Object
+from fancydns.model.problems import Problem, Shadowed
+from fancydns.policy.answers import EDE_OTHER, EDE_PROHIBITED
+from fancydns.policy.ask import Ask, Stage
+from fancydns.policy.decision import Decision, Outcome, Reason
+from fancydns.policy.forwarding import CONFIG
+from fancydns.policy.groups import Group, Membership
+from fancydns.model.addresses import Address
+from fancydns.policy.networks import PrefixTable
+from fancydns.policy.parents import Parents
+from fancydns.policy.stages import Stages
+from fancydns.wire.types import NOERROR, NXDOMAIN, REFUSED, SERVFAIL
+
+MAX_CHAIN = 16
+
+OUTSIDER = Decision(
+    Outcome.REFUSED,
+    Reason(None, CONFIG, "the client is outside dns.allow_from"),
+    REFUSED,
+    ede=(EDE_PROHIBITED, "this client may not use this resolver"),
+)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Policy:
+    """Immutable: any thread may use it, with no lock."""
+
+    # The same wherever the same objects came from.
+    digest: str
+    objects: tuple[Object[Any], ...]
+    problems: tuple[Problem, ...]
+    shadowed: tuple[Shadowed, ...]
+    groups: dict[str, Group]
+    membership: Membership
+    allow_from: PrefixTable[bool]
+    stages: Stages
+    question_stages: Sequence[Stage]
+    target_stages: Sequence[Stage]
+    parents: Sequence[Parents]
+
+    @property
+    def needs_macs(self) -> bool:
+        return bool(self.membership.by_mac)
+
+    def group_of(self, address: Address, mac: str | None = None, client_id: str | None = None) -> str | None:
+        """The client's group, or None if it is outside `allow_from`."""
+        return self.membership.group_of(address, mac, client_id) if self.allow_from.find(address) else None
+
+    def decide(self, group: str | None, name: str, qtype: int, now: float) -> Decision:
+        if group is None:
+            return OUTSIDER
+        ask = Ask(group, name, qtype, now, inf)
+        decision = self._first(self.question_stages, ask)
+        assert decision is not None  # the last stage always decides
+        return decision if decision.route else self._follow(decision, ask)
+
+    def decide_target(self, group: str, target: str, qtype: int, now: float, via: Decision) -> Decision:
+        """Decide for a CNAME target in the answer that `via` fetched, as if the target had been asked.
+
+        FORWARDED with the route of `via` means that the answer is to be left alone.
+        """
+        ask = Ask(group, target, qtype, now, via.until)
+        if via.allowed:
+            ask.allowed_by = via.reason
+        decision = self._first(self.target_stages, ask)
+        if decision is None:
+            allowed = ask.allowed_by is not None
+            return Decision(
+                Outcome.FORWARDED,
+                via.reason,
+                route=via.route,
+                target=target,
+                until=ask.until,
+                allowed=allowed,
+                filtered=via.filtered,
+            )
+        return decision if decision.route else self._follow(decision, ask)
+
+    def _first(self, stages: Sequence[Stage], ask: Ask) -> Decision | None:
+        for stage in stages:
+            decision = stage.decide(ask)
+            if decision is None:
+                continue
+            if decision.rcode == NXDOMAIN and decision.outcome is Outcome.LOCAL and self._exists(ask):
+                return decision._replace(rcode=NOERROR)
+            return decision
+        return None
+
+    def _exists(self, ask: Ask) -> bool:
+        """Whether other local data has this name or one below it, whatever its own zone thinks."""
+        return ask.exists or any(parents.has(ask.name, ask.group) for parents in self.parents)
+
+    def _follow(self, first: Decision, ask: Ask) -> Decision:
+        """Finish a local decision, following its CNAMEs until one is answered, blocked or forwarded."""
+        last = first
+        chain = first.answer
+        while last.target is not None and last.route is None:
+            if len(chain) >= MAX_CHAIN or any(record.name == last.target for record in chain):
+                ede = (EDE_OTHER, f"the CNAME records of {first.answer[0].name} loop, or are too many")
+                return Decision(Outcome.LOCAL, first.reason, SERVFAIL, ede=ede, until=ask.until)
+            allowed_by = ask.allowed_by
+            ask = Ask(ask.group, last.target, ask.qtype, ask.now, ask.until)
+            ask.allowed_by = allowed_by
+            following = self._first(self.question_stages, ask)
+            assert following is not None
+            last = following
+            chain += last.answer
+        if last is first:
+            return first if ask.until == inf else first._replace(until=ask.until)
+        if last.outcome in (Outcome.BLOCKED, Outcome.REFUSED):
+            return last._replace(answer=chain if last.rcode in (NOERROR, NXDOMAIN) else (), until=ask.until)
+        return last._replace(
+            outcome=first.outcome, reason=first.reason, answer=chain, authoritative=True, until=ask.until
+        )

@@ -1,0 +1,60 @@
+"""Safe search: a search engine's name is answered with the name of its filtered service."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from ipaddress import IPv4Address
+
+from fancydns.policy.answers import ADDRESS_TYPES, addresses, alias
+from fancydns.policy.ask import Ask
+from fancydns.policy.decision import Decision
+from fancydns.policy.groups import Group
+
+TTL = 300
+
+_SERVICES = {
+    "strict.bing.com": ("bing.com", "www.bing.com", "edgeservices.bing.com"),
+    "forcesafe.search.brave.com": ("search.brave.com",),
+    "safe.duckduckgo.com": ("duckduckgo.com", "www.duckduckgo.com", "start.duckduckgo.com"),
+    "strict-safe-search.ecosia.org": ("www.ecosia.org",),
+    "safesearch.pixabay.com": ("pixabay.com",),
+    "safeapi.qwant.com": ("api.qwant.com",),
+    "safe.startpage.com": ("startpage.com", "www.startpage.com"),
+    # Only these five: mapping youtube.com itself, or the hosts of its media, breaks the site.
+    "restrictmoderate.youtube.com": (
+        "www.youtube.com",
+        "m.youtube.com",
+        "youtubei.googleapis.com",
+        "youtube.googleapis.com",
+        "www.youtube-nocookie.com",
+    ),
+}
+_TARGETS = {name: target for target, names in _SERVICES.items() for name in names}
+
+# Patterns, so that no list of country domains can fall out of date: google.de, google.co.uk, google.com.br.
+_COUNTRY = r"(?:com|(?:com?\.)?[a-z]{2})"
+_GOOGLE = re.compile(rf"(?:www\.)?google\.(?:{_COUNTRY}|cat)")
+_GOOGLE_TARGET = "forcesafesearch.google.com"
+_YANDEX = re.compile(rf"(?:www\.)?(?:yandex\.{_COUNTRY}|ya\.ru)")
+# Yandex publishes an address for its family search, not a name.
+_YANDEX_ADDRESS = IPv4Address("213.180.193.56")
+
+
+class SafeSearch:
+    def __init__(self, groups: Mapping[str, Group]) -> None:
+        self._groups = {name: group for name, group in groups.items() if group.safe_search}
+
+    def __bool__(self) -> bool:
+        return bool(self._groups)
+
+    def decide(self, ask: Ask) -> Decision | None:
+        group = self._groups.get(ask.group)
+        if group is None or ask.qtype not in ADDRESS_TYPES:
+            return None
+        target = _GOOGLE_TARGET if _GOOGLE.fullmatch(ask.name) else _TARGETS.get(ask.name)
+        if target is not None:
+            return alias(ask, group.reason(f"safe search: {target}"), target, TTL)
+        if _YANDEX.fullmatch(ask.name):
+            return addresses(ask, group.reason(f"safe search: {_YANDEX_ADDRESS}"), [_YANDEX_ADDRESS], TTL)
+        return None
