@@ -5,9 +5,9 @@ from __future__ import annotations
 import struct
 from collections.abc import Iterable
 
+from fancydns.model.addresses import Address
 from fancydns.policy.ask import Ask
 from fancydns.policy.decision import Decision, Outcome, Reason
-from fancydns.model.addresses import Address
 from fancydns.wire.names import to_wire
 from fancydns.wire.records import Record
 from fancydns.wire.types import AAAA, ANY, CNAME, HTTPS, NOERROR, NXDOMAIN, REFUSED, SOA, SVCB, A

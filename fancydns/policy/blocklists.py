@@ -60,7 +60,11 @@ def _masks_by_group(
 
 class BlockLists:
     def __init__(
-        self, entries: Sequence[Entry[ListUse]], index: ListIndex, groups: Mapping[str, Group], blocker: Blocker
+        self,
+        entries: Sequence[Entry[ListUse]],
+        index: ListIndex,
+        groups: Mapping[str, Group],
+        blocker: Blocker,
     ) -> None:
         self.entries = {entry.object.name: entry for entry in entries}
         self.index = index

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from fancydns.lists.index import ListIndex
+from fancydns.model.addresses import Network, parse_network
 from fancydns.model.config import Config
 from fancydns.model.hosts import HostTable
 from fancydns.model.objects import Object
@@ -18,7 +19,6 @@ from fancydns.policy.claims import Entry
 from fancydns.policy.forwarding import ForwardZones, Upstreams
 from fancydns.policy.groups import Group, Membership, compile_clients, group_options
 from fancydns.policy.hosts import Hosts, RecordsOnly
-from fancydns.model.addresses import Network, parse_network
 from fancydns.policy.networks import PrefixTable, allowed_networks
 from fancydns.policy.overrides import Overrides
 from fancydns.policy.policy import Policy
@@ -78,7 +78,9 @@ class Compiler:
         by_kind = self._compile_objects(objects)
         self._update_tables(by_kind, hosts)
         groups = group_options(by_kind["ClientGroup"], pauses or {})
-        stages = self._stages(config, groups, by_kind["BlockList"], ListIndex.empty() if lists is None else lists)
+        stages = self._stages(
+            config, groups, by_kind["BlockList"], ListIndex.empty() if lists is None else lists
+        )
 
         declared = groups.keys() | {found.name for found in objects if found.kind == "ClientGroup"}
         problems = (
@@ -93,7 +95,12 @@ class Compiler:
             *self._membership.shadowed,
         )
         networks = allowed_networks(_ANYWHERE if records_only else config.dns.allow_from, local_prefixes)
-        parents = (self._zones.parents, self._overrides.parents, self._hosts.parents, stages.forward_zones.parents)
+        parents = (
+            self._zones.parents,
+            self._overrides.parents,
+            self._hosts.parents,
+            stages.forward_zones.parents,
+        )
         only = (RecordsOnly(config.records_file.zone, self._hosts),)
         return Policy(
             digest=digest_of(objects),

@@ -78,7 +78,9 @@ def _winner(candidates: list[Candidate], decision: Decision) -> Candidate | None
     """A decision words a list's rule in its own way; the candidate has the line as it was written."""
     would = "block" if decision.outcome is Outcome.BLOCKED else "allow"
     same = [found for found in candidates if found.reason == decision.reason]
-    lines = [found for found in candidates if (found.reason.object, found.would) == (decision.reason.object, would)]
+    lines = [
+        found for found in candidates if (found.reason.object, found.would) == (decision.reason.object, would)
+    ]
     return next(iter(same + lines), None)
 
 

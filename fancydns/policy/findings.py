@@ -24,7 +24,9 @@ def _about(found: Object[Any], key: str, message: str) -> Problem:
     return Problem(message, file, origin.line, key, found.ref, warning=True)
 
 
-def unknown_groups(entries: Iterable[Entry[Any]], config: Config, known: Collection[str]) -> Iterator[Problem]:
+def unknown_groups(
+    entries: Iterable[Entry[Any]], config: Config, known: Collection[str]
+) -> Iterator[Problem]:
     messages: dict[str, str] = {}
 
     def message(name: str) -> str:
@@ -37,7 +39,9 @@ def unknown_groups(entries: Iterable[Entry[Any]], config: Config, known: Collect
     for entry in entries:
         for key, name in _unknown(entry.audience, known):
             yield _about(entry.object, f"spec.{key}", message(name))
-    sections: dict[str, Scoped] = {f"forward_zones[{at}]": zone for at, zone in enumerate(config.forward_zones)}
+    sections: dict[str, Scoped] = {
+        f"forward_zones[{at}]": zone for at, zone in enumerate(config.forward_zones)
+    }
     sections |= {"records_file": config.records_file, "kubernetes.discovery": config.kubernetes.discovery}
     for section, scoped in sections.items():
         for key, name in _unknown(Audience.of(scoped), known):

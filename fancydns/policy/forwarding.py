@@ -30,7 +30,8 @@ class Forward(NamedTuple):
         reason = ask.allowed_by or self.reason
         # By position, which takes half the time of keywords, on the path of every miss.
         return Decision(
-            Outcome.FORWARDED, reason, 0, (), (), False, self.route, ask.name, None, ask.until, allowed, self.filtered
+            Outcome.FORWARDED, reason, 0, (), (), False, self.route, ask.name,
+            None, ask.until, allowed, self.filtered,
         )  # fmt: skip
 
 
@@ -77,7 +78,9 @@ class Upstreams:
             else:
                 # Not the default upstreams: the set may be all that filters for this group.
                 text = f"upstream set {group.upstream_set} is not configured on this resolver"
-                self._missing[name] = Decision(Outcome.REFUSED, group.reason(text), SERVFAIL, ede=(EDE_OTHER, text))
+                self._missing[name] = Decision(
+                    Outcome.REFUSED, group.reason(text), SERVFAIL, ede=(EDE_OTHER, text)
+                )
 
     def __bool__(self) -> bool:
         return True

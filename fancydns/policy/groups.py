@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from fancydns.model.addresses import Address, Network, parse_network
 from fancydns.model.objects import ClientGroupSpec, Object
 from fancydns.model.problems import Shadowed
 from fancydns.policy.audience import DEFAULT_GROUP
 from fancydns.policy.claims import Entry, reason_for, shadowed_by
 from fancydns.policy.decision import Reason
-from fancydns.model.addresses import Address, Network, parse_network
 from fancydns.policy.networks import PrefixTable
 
 _ID = "id:"

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from math import inf
 from typing import Any
 
+from fancydns.model.addresses import Address
 from fancydns.model.objects import Object
 from fancydns.model.problems import Problem, Shadowed
 from fancydns.policy.answers import EDE_OTHER, EDE_PROHIBITED
@@ -14,7 +15,6 @@ from fancydns.policy.ask import Ask, Stage
 from fancydns.policy.decision import Decision, Outcome, Reason
 from fancydns.policy.forwarding import CONFIG
 from fancydns.policy.groups import Group, Membership
-from fancydns.model.addresses import Address
 from fancydns.policy.networks import PrefixTable
 from fancydns.policy.parents import Parents
 from fancydns.policy.stages import Stages

@@ -61,7 +61,7 @@ class RuleTable:
         self._tables: dict[str, dict[str, tuple[int, ...]]] = {match: {} for match in _STRENGTH}
         for position, entry in enumerate(entries):
             table = self._tables[entry.data.match]
-            added = dict.fromkeys(entry.data.domains, (position,))
+            added: dict[str, tuple[int, ...]] = dict.fromkeys(entry.data.domains, (position,))
             for domain in added.keys() & table.keys():
                 added[domain] = (*table[domain], position)
             table.update(added)

@@ -21,7 +21,7 @@ class ZoneTable:
         self.pointers: dict[str, tuple[Entry[Zone], ...]] = {}
         self.parents = Parents()
         for entry in entries:
-            added = dict.fromkeys(entry.data.pointers, (entry,))
+            added: dict[str, tuple[Entry[Zone], ...]] = dict.fromkeys(entry.data.pointers, (entry,))
             for name in added.keys() & self.pointers.keys():
                 added[name] = (*self.pointers[name], entry)
             self.pointers.update(added)
