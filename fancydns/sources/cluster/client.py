@@ -74,21 +74,22 @@ class Client:
     def watch(
         self, resource: Resource, since: str, *, namespace: str | None = None, name: str | None = None
     ) -> Iterator[tuple[str, Document]]:
-        """Yields (ADDED, MODIFIED, DELETED or BOOKMARK, document) until the server ends the watch."""
+        """Opens a watch, which yields (ADDED, MODIFIED, DELETED or BOOKMARK, document) until it ends."""
         query = {"watch": "true", "resourceVersion": since, "allowWatchBookmarks": "true", **_selector(name)}
         query["timeoutSeconds"] = str(WATCH_SECONDS)
         transport = self._connect()
         target = f"{self._path(resource, namespace)}?{urlencode(query)}"
         response = transport.open("GET", target, None, WATCH_SECONDS + WATCH_GRACE_SECONDS)
-        with self._lock:
-            self._watches.add(response)
+        return self._events(transport, response)
+
+    def _events(self, transport: Transport, response: Any) -> Iterator[tuple[str, Document]]:
+        self._watches.add(response)
         try:
             with transport.failures():
                 for line in () if self._closed else _lines(response):
                     yield _event(json.loads(line))
         finally:
-            with self._lock:
-                self._watches.discard(response)
+            self._watches.discard(response)
             response.close()
 
     def get(self, resource: Resource, name: str, *, namespace: str | None = None) -> Document:

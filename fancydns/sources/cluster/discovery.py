@@ -1,0 +1,124 @@
+"""Turns the host names of Ingresses, HTTPRoutes and annotated Services into answers."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from ipaddress import IPv4Address, IPv6Address
+from typing import Any, NamedTuple
+
+from fancydns.model.config import DiscoveryConfig
+from fancydns.model.contribution import Contribution
+from fancydns.model.hosts import HostTable
+from fancydns.model.names import is_within
+from fancydns.model.problems import Problem
+from fancydns.sources.cluster.inbox import Changes, Feed
+from fancydns.sources.cluster.resources import GATEWAYS, HTTP_ROUTES, INGRESSES, SERVICES, Resource
+from fancydns.sources.cluster.sightings import Sighting, SightingKind, sighting_of
+
+TTL = 60
+_SOURCE = "discovery"
+_KINDS: dict[Resource, SightingKind] = {
+    INGRESSES: "Ingress",
+    SERVICES: "Service",
+    HTTP_ROUTES: "HTTPRoute",
+    GATEWAYS: "Gateway",
+}
+_GATEWAYS = Feed(GATEWAYS, "*")  # A route's Gateway is usually in another namespace.
+
+
+class _Target(NamedTuple):
+    addresses: tuple[IPv4Address | IPv6Address, ...]
+    alias: str | None
+
+
+def discovery_feeds(config: DiscoveryConfig) -> tuple[Feed, ...]:
+    if not config.enabled:
+        return ()
+    namespaces = ["*"] if "*" in config.namespaces else dict.fromkeys(config.namespaces)
+    claimants = (INGRESSES, SERVICES, HTTP_ROUTES)
+    return (*(Feed(resource, namespace) for resource in claimants for namespace in namespaces), _GATEWAYS)
+
+
+class Discovery:
+    """Each feed keeps what it last saw, whatever becomes of the others."""
+
+    def __init__(self, config: DiscoveryConfig) -> None:
+        self._config = config
+        self.feeds = discovery_feeds(config)
+        self._seen: dict[Feed, dict[str, Sighting]] = {feed: {} for feed in self.feeds}
+        self.contribution = Contribution()
+        self.saved: tuple[str, ...] = ()
+
+    def restore(self, saved: Iterable[Any]) -> None:
+        """Takes from a snapshot what the present config would have found."""
+        if not self.feeds:
+            return
+        feeds = {(_KINDS[feed.resource], feed.namespace): feed for feed in self.feeds}
+        for item in saved:
+            with suppress(ValueError):
+                sighting = Sighting.model_validate(item)
+                namespace = sighting.key.partition("/")[0]
+                if feed := feeds.get((sighting.kind, "*")) or feeds.get((sighting.kind, namespace)):
+                    self._seen[feed][sighting.key] = sighting
+        self._rebuild()
+
+    def apply(self, batch: Mapping[Feed, Changes]) -> bool:
+        """Whether anything changed that bears on an answer."""
+        changed = False
+        for feed in self._seen.keys() & batch.keys():
+            seen = {} if batch[feed].whole else dict(self._seen[feed])
+            for key, document in batch[feed].documents.items():
+                if document and (sighting := sighting_of(_KINDS[feed.resource], key, document)):
+                    seen[key] = sighting
+                else:
+                    seen.pop(key, None)
+            changed = changed or seen != self._seen[feed]
+            self._seen[feed] = seen
+        if changed:
+            self._rebuild()
+        return changed
+
+    def _rebuild(self) -> None:
+        sightings = [sighting for seen in self._seen.values() for sighting in seen.values()]
+        sightings.sort(key=lambda sighting: (sighting.created, sighting.ref))
+        winners: dict[str, tuple[str, _Target]] = {}
+        problems = []
+        for sighting in sightings:
+            for name, target in self._claims(sighting):
+                owner, winning = winners.setdefault(name, (sighting.ref, target))
+                if winning != target:
+                    message = f"{name} is taken by {owner}, which is older"
+                    problems.append(Problem(message, _SOURCE, object=sighting.ref, warning=True))
+        table = HostTable(
+            "discovery",
+            _SOURCE,
+            addresses={name: target.addresses for name, (_, target) in winners.items() if target.addresses},
+            aliases={name: target.alias for name, (_, target) in winners.items() if target.alias},
+            owners={name: owner for name, (owner, _) in winners.items()},
+            ttl=TTL,
+            groups=self._config.groups,
+            except_groups=self._config.except_groups,
+        )
+        self.contribution = Contribution(problems=tuple(problems), hosts=(table,))
+        self.saved = tuple(sighting.model_dump_json(exclude_defaults=True) for sighting in sightings)
+
+    def _claims(self, sighting: Sighting) -> Iterator[tuple[str, _Target]]:
+        """A claim counts even while it has no address, or a newcomer could take the name during a lapse."""
+        names, holders = list(sighting.names), [sighting]
+        if sighting.kind == "HTTPRoute":
+            if not sighting.gateways:
+                return
+            gateways = self._seen[_GATEWAYS]
+            parents = [(gateways[key], section) for key, section in sighting.gateways if key in gateways]
+            holders = [gateway for gateway, _ in parents]
+            # A route with no host names of its own serves those of its listeners.
+            names = names or [
+                host
+                for gateway, section in parents
+                for listener, host in gateway.listeners
+                if section in ("", listener)
+            ]
+        addresses = tuple(dict.fromkeys(address for holder in holders for address in holder.addresses))
+        alias = None if addresses else next((holder.alias for holder in holders if holder.alias), None)
+        for name in dict.fromkeys(names):
+            if any(is_within(name, zone) for zone in self._config.zones):
+                yield name, _Target(addresses, alias if alias != name else None)

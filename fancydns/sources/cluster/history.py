@@ -1,0 +1,105 @@
+"""The snapshots in a data directory: the latest, the one before it, and a week of earlier ones."""
+
+import os
+import re
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from fancydns.sources.cluster.snapshot import Snapshot, State, read_snapshot, write_snapshot
+from fancydns.storage.versioned import DamagedError, NewerFormatError
+
+LATEST, PREVIOUS = "latest", "previous"
+DAILY, BEFORE_DELETION = "daily", "before-deletion"
+KEEP_SECONDS = 7 * 86400
+MAX_BEFORE_DELETION = 100
+
+_TIME = "%Y%m%dT%H%M%S"
+_DATED = re.compile(rf"(\d{{8}}T\d{{6}})\.\d{{3}}Z-({DAILY}|{BEFORE_DELETION})")
+
+
+@dataclass
+class Found:
+    """The newest snapshot that can be served, and what stood in its way."""
+
+    snapshot: Snapshot | None = None
+    unusable: dict[Path, str] = field(default_factory=dict)
+    newer_format: str | None = None
+
+
+class History:
+    def __init__(self, data_dir: Path) -> None:
+        self.latest = data_dir / "kube-snapshot.json"
+        self._directory = data_dir / "kube-snapshots"
+
+    def paths(self) -> dict[str, Path]:
+        """Every snapshot by its id, the newest first. Raises OSError if the directory cannot be read."""
+        paths = {LATEST: self.latest, PREVIOUS: self._path(PREVIOUS)}
+        paths = {name: path for name, path in paths.items() if path.exists()}
+        return paths | {name: self._path(name) for name in self._dated()}
+
+    def find(self, namespace: str) -> Found:
+        """Changes nothing on disk."""
+        found = Found()
+        try:
+            paths = self.paths()
+        except OSError:
+            paths = {LATEST: self.latest}
+        for path in paths.values():
+            try:
+                snapshot = read_snapshot(path)
+            except NewerFormatError as error:
+                found.newer_format = found.newer_format or str(error)
+            except DamagedError as error:
+                found.unusable[path] = str(error)
+            except OSError as error:
+                found.unusable[path] = f"cannot read {path}: {error.strerror}"
+            else:
+                if snapshot.namespace == namespace:
+                    found.snapshot = snapshot
+                    break
+                if path == self.latest:
+                    found.unusable[path] = f"{path} is of the namespace {snapshot.namespace}, not {namespace}"
+        return found
+
+    def save(self, state: State, now: float) -> None:
+        """Raises OSError, and then the latest snapshot is still whole."""
+        self._directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._prune(now)
+        with suppress(OSError):  # There is no latest one yet, or the file system has no hard links.
+            link = self._directory / ".link"
+            link.unlink(missing_ok=True)
+            os.link(self.latest, link)
+            link.replace(self._path(PREVIOUS))
+        write_snapshot(self.latest, state, now)
+        today = time.strftime("%Y%m%d", time.gmtime(now))
+        if not any(name.startswith(today) and name.endswith(DAILY) for name in self._dated()):
+            self.keep(state, DAILY, now)
+
+    def keep(self, state: State, reason: str, now: float) -> str:
+        """Saves a dated snapshot and gives its id. Raises OSError."""
+        self._directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        name = f"{time.strftime(_TIME, time.gmtime(now))}.{int(now % 1 * 1000):03}Z-{reason}"
+        write_snapshot(self._path(name), state, now)
+        return name
+
+    def _path(self, name: str) -> Path:
+        return self._directory / f"{name}.json"
+
+    def _dated(self) -> list[str]:
+        try:
+            names = [path.stem for path in self._directory.iterdir() if path.suffix == ".json"]
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        return sorted(filter(_DATED.fullmatch, names), reverse=True)
+
+    def _prune(self, now: float) -> None:
+        names = self._dated()
+        oldest = time.strftime(_TIME, time.gmtime(now - KEEP_SECONDS))
+        expired = [name for name in names if name < oldest]
+        # Past the limit the smallest go, so endless churn cannot push out the one from before a mass deletion.
+        older = [name for name in names if name.endswith(BEFORE_DELETION) and name >= oldest][1:]
+        older.sort(key=lambda name: self._path(name).stat().st_size, reverse=True)
+        for name in expired + older[MAX_BEFORE_DELETION - 1 :]:
+            self._path(name).unlink(missing_ok=True)

@@ -1,0 +1,102 @@
+"""The cluster's objects as last seen: the last good version of each, and why a newer one was rejected."""
+
+import json
+import logging
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from fancydns.model.objects import API_VERSION, KINDS, Object, Origin, parse_object
+from fancydns.model.problems import InvalidError, Problem
+from fancydns.sources.cluster.client import Document
+from fancydns.sources.cluster.inbox import Changes, Feed
+from fancydns.sources.cluster.resources import objects_resource
+
+log = logging.getLogger(__name__)
+
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+_serialise = json.JSONEncoder(separators=(",", ":"), sort_keys=True).encode
+
+
+class _Entry(NamedTuple):
+    seen: str  # The newest version, as JSON: the same text is not parsed twice.
+    saved: str | None  # The last good version, as JSON, ready for the snapshot.
+    good: Object[Any] | None
+    problems: tuple[Problem, ...] = ()
+
+
+class ClusterObjects:
+    """Used by one thread at a time."""
+
+    def __init__(self, namespace: str) -> None:
+        self._origin = Origin("cluster", namespace)
+        self._kinds = {Feed(objects_resource(kind.plural), namespace): name for name, kind in KINDS.items()}
+        self._entries: dict[str, dict[str, _Entry]] = {name: {} for name in KINDS}
+        self.feeds = tuple(self._kinds)
+
+    def restore(self, documents: Iterable[Document], problems: Iterable[Problem]) -> None:
+        """From a snapshot. What this version cannot read is not served, but stays in the snapshot."""
+        for document in documents:
+            text = _serialise(document)
+            entry = self._parsed(document, text, _Entry(text, text, None))
+            self._entries.setdefault(document["kind"], {})[self._key(document["metadata"]["name"])] = entry
+        for problem in problems:
+            kind, _, name = (problem.object or "").partition("/")
+            if kind in self._entries:
+                entry = self._entries[kind].get(self._key(name), _Entry("", None, None))
+                if problem not in entry.problems:
+                    entry = entry._replace(seen="", problems=(*entry.problems, problem))
+                self._entries[kind][self._key(name)] = entry
+
+    def apply(self, batch: Mapping[Feed, Changes]) -> tuple[bool, list[Object[Any]]]:
+        """Whether anything changed, and the objects that were deleted."""
+        changed, deleted = False, []
+        for feed, kind in self._kinds.items():
+            if changes := batch.get(feed):
+                entries = self._entries[kind]
+                gone = [entries.pop(key) for key in changes.gone(entries)]
+                deleted += [entry.good for entry in gone if entry.good]
+                updated = [self._update(kind, key, doc) for key, doc in changes.documents.items() if doc]
+                changed = changed or bool(gone) or any(updated)
+        return changed, deleted
+
+    def objects(self) -> tuple[Object[Any], ...]:
+        return tuple(entry.good for entry in self._in_order() if entry.good)
+
+    def texts(self) -> tuple[str, ...]:
+        return tuple(entry.saved for entry in self._in_order() if entry.saved)
+
+    def problems(self) -> tuple[Problem, ...]:
+        return tuple(problem for entry in self._in_order() for problem in entry.problems)
+
+    def _in_order(self) -> Iterable[_Entry]:
+        return (entries[key] for entries in self._entries.values() for key in sorted(entries))
+
+    def _key(self, name: str) -> str:
+        return f"{self._origin.location}/{name}"
+
+    def _update(self, kind: str, key: str, document: Document) -> bool:
+        document = _trimmed(kind, document)
+        text = _serialise(document)
+        before = self._entries[kind].get(key, _Entry("", None, None))
+        if text == before.seen:
+            return False
+        entry = self._entries[kind][key] = self._parsed(document, text, before)
+        for problem in entry.problems:
+            log.warning("rejected%s: %s", ", keeping its last good version" if entry.good else "", problem)
+        return True
+
+    def _parsed(self, document: Document, text: str, before: _Entry) -> _Entry:
+        try:
+            return _Entry(text, text, parse_object(document, self._origin))
+        except InvalidError as error:
+            return before._replace(seen=text, problems=error.problems)
+
+
+def _trimmed(kind: str, document: Document) -> Document:
+    """Without the status, and without kubectl's second copy of the object."""
+    metadata = document["metadata"]
+    if _LAST_APPLIED in (metadata.get("annotations") or ()):
+        del metadata["annotations"][_LAST_APPLIED]
+        if not metadata["annotations"]:
+            del metadata["annotations"]
+    return {"apiVersion": API_VERSION, "kind": kind, "metadata": metadata, "spec": document.get("spec") or {}}

@@ -1,0 +1,105 @@
+"""The format of kube-snapshot.json: all that the resolver needs to answer without the cluster."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from fancydns.model.problems import Problem
+from fancydns.storage.atomic import atomic_write
+from fancydns.storage.versioned import DamagedError, read_json
+
+FORMAT = "fancy-dns-kube-snapshot"
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class State:
+    """What there is to save. Objects and claims are JSON text already, so that a save costs next to nothing."""
+
+    namespace: str
+    server: str
+    objects: Sequence[str] = ()
+    problems: Sequence[Problem] = ()
+    records: dict[str, str] | None = None
+    discovered: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A file that has been read."""
+
+    path: Path
+    namespace: str
+    server: str
+    saved_at: float
+    objects: list[dict[str, Any]]
+    problems: list[Problem]
+    records: dict[str, str] | None
+    discovered: list[Any]
+
+
+def timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def write_snapshot(path: Path, state: State, now: float) -> None:
+    """Raises OSError."""
+    with atomic_write(path) as file:
+        # Large writes, because each one lets go of the interpreter's lock and must then wait to get it back.
+        pieces = list(_pieces(state, now))
+        for start in range(0, len(pieces), 4096):
+            file.write("".join(pieces[start : start + 4096]).encode())
+
+
+def _pieces(state: State, now: float) -> Iterator[str]:
+    head = {
+        "format": FORMAT,
+        "version": VERSION,
+        "namespace": state.namespace,
+        "server": state.server,
+        "saved_at": timestamp(now),
+        "problems": [problem.as_json() for problem in state.problems],
+        "records": state.records,
+    }
+    yield json.dumps(head).removesuffix("}")
+    for key, texts in (("objects", state.objects), ("discovered", state.discovered)):
+        yield f',\n"{key}": ['
+        for index, text in enumerate(texts):
+            yield (",\n" if index else "\n") + text
+        yield "\n]"
+    yield "}\n"
+
+
+def read_snapshot(path: Path) -> Snapshot:
+    """Raises OSError, DamagedError or NewerFormatError."""
+    body = read_json(path, FORMAT, VERSION)
+    try:
+        snapshot = Snapshot(
+            path=path,
+            namespace=_a(str, body["namespace"]),
+            server=_a(str, body["server"]),
+            saved_at=datetime.fromisoformat(body["saved_at"]).timestamp(),
+            objects=_a(list, body["objects"]),
+            problems=[_problem(**problem) for problem in body["problems"]],
+            records=body["records"] and {key: _a(str, body["records"][key]) for key in ("configmap", "text")},
+            discovered=_a(list, body["discovered"]),
+        )
+        for document in snapshot.objects:
+            _a(str, document["kind"])
+            _a(str, document["metadata"]["name"])
+    except (KeyError, TypeError, ValueError):
+        raise DamagedError(f"{path} lacks some of a snapshot's parts") from None
+    return snapshot
+
+
+def _problem(message: Any, file: Any = "", key: Any = "", object: Any = "", **_: Any) -> Problem:
+    return Problem(_a(str, message), _a(str, file) or None, None, _a(str, key) or None, _a(str, object))
+
+
+def _a(kind: type, value: Any) -> Any:
+    if not isinstance(value, kind):
+        raise TypeError
+    return value

@@ -1,0 +1,69 @@
+"""Lists one collection and then watches it, for as long as it takes."""
+
+import logging
+import random
+import threading
+import time
+from collections.abc import Iterator
+
+from fancydns.sources.cluster import client as api
+from fancydns.sources.cluster.client import Client, ClusterError, Document
+from fancydns.sources.cluster.inbox import Feed, Inbox
+
+log = logging.getLogger(__name__)
+
+# After etcd is restored from a backup, a watch may wait without any error for a revision far ahead.
+RELIST_SECONDS = 600.0
+FIRST_RETRY_SECONDS = 0.25
+LAST_RETRY_SECONDS = 5.0
+_GONE = 410
+
+
+class Watcher(threading.Thread):
+    """Reports to the inbox until `stopping` is set and the client is closed."""
+
+    def __init__(self, client: Client, feed: Feed, inbox: Inbox, stopping: threading.Event) -> None:
+        super().__init__(name=f"watch {feed}", daemon=True)
+        self._client, self._feed, self._inbox, self._stopping = client, feed, inbox, stopping
+
+    def run(self) -> None:
+        pause = FIRST_RETRY_SECONDS
+        while not self._stopping.is_set():
+            began = time.monotonic()
+            try:
+                self._list_and_watch()
+            except ClusterError as error:
+                if error.status != _GONE:
+                    self._inbox.failed(self._feed, error)
+            except Exception as error:
+                log.exception("the watch of %s failed", self._feed)
+                self._inbox.failed(self._feed, ClusterError(0, f"internal error: {type(error).__name__}"))
+            if time.monotonic() - began > 2 * LAST_RETRY_SECONDS:
+                pause = FIRST_RETRY_SECONDS
+            self._stopping.wait(pause * random.uniform(0.5, 1))
+            pause = min(pause * 2, LAST_RETRY_SECONDS)
+
+    def _list_and_watch(self) -> None:
+        """Returns or raises whenever only a new list can be trusted."""
+        feed = self._feed
+        items, version = self._client.list(feed.resource, namespace=feed.namespace, name=feed.name)
+        # The watch is opened first: an account that may list but not watch is not in sync.
+        events = self._watch(version)
+        self._inbox.listed(feed, items)
+        del items
+        relist_at = time.monotonic() + RELIST_SECONDS * random.uniform(0.8, 1)
+        while True:
+            opened = time.monotonic()
+            for kind, document in events:
+                version = document["metadata"].get("resourceVersion", version)
+                if kind != "BOOKMARK":
+                    self._inbox.changed(feed, document, deleted=kind == "DELETED")
+            # A watch that ends before its time means a server that restarted, or a CRD that changed.
+            now = time.monotonic()
+            if now - opened < api.WATCH_SECONDS * 0.9 or now > relist_at:
+                return
+            events = self._watch(version)
+
+    def _watch(self, version: str) -> Iterator[tuple[str, Document]]:
+        feed = self._feed
+        return self._client.watch(feed.resource, version, namespace=feed.namespace, name=feed.name)
