@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from pydantic import (
-    AfterValidator,
     BeforeValidator,
     Field,
     PlainSerializer,
@@ -128,8 +127,8 @@ def _zone(written: str) -> str:
     return "" if written == "." else host_name(written)
 
 
-def _some_groups(groups: tuple[str, ...]) -> tuple[str, ...]:
-    if not groups:
+def _some_groups(groups: Any) -> Any:
+    if groups in ([], ()):
         raise ValueError("an empty list would match nobody; leave the key out to mean every client")
     return groups
 
@@ -160,4 +159,4 @@ FilePath = Annotated[Path, BeforeValidator(_path)]
 Key = Annotated[SecretStr, BeforeValidator(_key)]
 HostName = Annotated[str, Parsed(host_name)]
 ZoneName = Annotated[str, Parsed(_zone)]
-Groups = Annotated[Many[Word], AfterValidator(_some_groups), Field(json_schema_extra={"minItems": 1})]
+Groups = Annotated[Some[Word], BeforeValidator(_some_groups)]

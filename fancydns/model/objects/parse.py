@@ -14,7 +14,9 @@ from fancydns.model.objects.object import Object, Origin
 from fancydns.model.problems import InvalidError, Problem
 from fancydns.model.validation import got, unknown_key, validate
 
-_NAME = re.compile(r"[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*")
+NAME_PATTERN = r"[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*"
+
+_NAME = re.compile(NAME_PATTERN)
 _TOP_KEYS = ("apiVersion", "kind", "metadata", "spec", "status")
 _KINDS_IN_ANY_CASE = {name.lower(): kind for name, kind in KINDS.items()}
 # The models normalise these, but people expect to get `Bücher.example` back, not its punycode.

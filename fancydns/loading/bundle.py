@@ -1,0 +1,126 @@
+"""Bundles: YAML or JSON files of objects."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fancydns.loading.text import read_text
+from fancydns.loading.yamlfile import parse_documents
+from fancydns.model.located import LocatedList, line_of
+from fancydns.model.objects import API_GROUP, KINDS, Object, Origin, parse_object
+from fancydns.model.objects.parse import ref_of
+from fancydns.model.problems import InvalidError, Problem
+
+SUFFIXES = (".yaml", ".yml", ".json")
+_NOT_BUNDLES = ("kustomization.yaml", "kustomization.yml")
+_MAX_DIRECTORY_DEPTH = 8
+
+
+@dataclass(frozen=True)
+class BundleFile:
+    """The valid objects in the file's order, why the others were rejected, and what was skipped.
+
+    `refs` has the `Kind/name` of each object, valid or not, and None where even that is unknown.
+    """
+
+    objects: tuple[Object[Any], ...] = ()
+    problems: tuple[Problem, ...] = ()
+    notes: tuple[Problem, ...] = ()
+    refs: tuple[str | None, ...] = ()
+
+
+def read_bundle(path: Path) -> BundleFile:
+    """Never raises: a file that cannot be read gives a problem."""
+    try:
+        return parse_bundle(read_text(path), str(path))
+    except InvalidError as error:
+        return BundleFile(problems=error.problems, refs=(None,))
+
+
+def parse_bundle(text: str, name: str) -> BundleFile:
+    try:
+        return bundle_of(parse_documents(text, name), name)
+    except InvalidError as error:
+        return BundleFile(problems=error.problems, refs=(None,))
+
+
+def bundle_of(documents: LocatedList, name: str) -> BundleFile:
+    objects: list[Object[Any]] = []
+    problems: list[Problem] = []
+    notes: list[Problem] = []
+    refs: list[str | None] = []
+    for document, line in items_of(documents):
+        if _is_foreign(document):
+            message = f"skipped: {document['kind']} of {document['apiVersion']} is not a fancy-dns object"
+            notes.append(Problem(message, name, line, warning=True))
+            continue
+        refs.append(ref_of(document))
+        try:
+            objects.append(parse_object(document, Origin("bundle", name, line)))
+        except InvalidError as error:
+            problems += error.problems
+    return BundleFile(tuple(objects), tuple(problems), tuple(notes), tuple(refs))
+
+
+def items_of(documents: list[Any]) -> Iterator[tuple[Any, int | None]]:
+    """Each document with its line. A `List`, or a bare list, stands for its items."""
+    for index, document in enumerate(documents):
+        if isinstance(document, list):
+            yield from items_of(document)
+        elif _is_list(document):
+            yield from items_of(document["items"] or [])
+        elif document is not None:
+            yield document, line_of(documents, (index,))
+
+
+def bundle_files(path: Path) -> list[Path]:
+    """The file itself, or the bundles in and below the directory, in path order. Raises OSError."""
+    try:
+        return [Path(name) for name in _walk(str(path), 0)]
+    except NotADirectoryError:
+        path.stat()
+        return [] if path.suffix == ".dnstest" else [path]
+
+
+def _walk(directory: str, depth: int) -> Iterator[str]:
+    with os.scandir(directory) as listing:
+        entries = sorted(listing, key=lambda entry: entry.name)
+    for entry in entries:
+        # Editors' lock and swap files, and the `..data` directories of a mounted ConfigMap.
+        if entry.name.startswith((".", "#", "~")) or entry.name in (*_NOT_BUNDLES, "lost+found"):
+            continue
+        if not _is_directory(entry):
+            if entry.name.lower().endswith(SUFFIXES):
+                yield entry.path
+        elif depth < _MAX_DIRECTORY_DEPTH and not _is_loop(entry):
+            yield from _walk(entry.path, depth + 1)
+
+
+def _is_directory(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:  # A link that leads nowhere usable spoils only itself.
+        return False
+
+
+def _is_loop(entry: os.DirEntry[str]) -> bool:
+    return entry.is_symlink() and Path(entry.path).parent.resolve().is_relative_to(Path(entry.path).resolve())
+
+
+def _is_list(document: Any) -> bool:
+    if not isinstance(document, dict) or not isinstance(document.get("items", ""), list | None):
+        return False
+    return str(document.get("kind", "List")) in ("List", *(f"{kind}List" for kind in KINDS))
+
+
+def _is_foreign(document: Any) -> bool:
+    """Whether it belongs to another API group. A near miss of ours is a mistake, to be reported."""
+    if not isinstance(document, dict) or not all(
+        isinstance(document.get(key), str) for key in ("apiVersion", "kind")
+    ):
+        return False
+    group = document["apiVersion"].rpartition("/")[0].strip().lower()
+    mistyped = document["kind"] in KINDS and (not group or "fancy" in group or "." not in group)
+    return group != API_GROUP and not mistyped

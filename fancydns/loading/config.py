@@ -1,0 +1,116 @@
+"""The config file to a Config, or to every reason why not."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fancydns.loading.variables import Expansion
+from fancydns.loading.yamlfile import read_documents
+from fancydns.model.base import Fault, FaultsError
+from fancydns.model.config import Config, PersistConfig, default_data_dir
+from fancydns.model.located import KeyPath, key_text, line_of
+from fancydns.model.objects import Origin, parse_object
+from fancydns.model.problems import InvalidError, Problem
+from fancydns.model.validation import validate
+
+_TWINS = ("udp", "tcp")
+
+
+class Loaded(NamedTuple):
+    config: Config
+    warnings: tuple[Problem, ...]
+
+
+def load_config(path: Path | None, environ: Mapping[str, str], *, lenient_variables: bool = False) -> Loaded:
+    """Raises InvalidError. With `lenient_variables` an unset variable is a warning: for checks only."""
+    document = _read(path) if path else {}
+    expansion = Expansion(document, environ)
+    config, faults = _validate(expansion, _context(path, environ))
+
+    def problems(found: list[Fault], warning: bool = False) -> list[Problem]:
+        return [
+            Problem(
+                message, str(path) if path else None, line_of(document, at), key_text(at), warning=warning
+            )
+            for at, message in dict.fromkeys(found)
+            if not _is_copy(document, at)
+        ]
+
+    unset = problems(expansion.unset, warning=lenient_variables)
+    errors = problems(expansion.malformed + faults) + _object_problems(document, str(path))
+    if config is None or errors or (unset and not lenient_variables):
+        raise InvalidError(sorted(errors + unset, key=lambda problem: problem.line or 0))
+    return Loaded(config, tuple(unset))
+
+
+def data_dir_of(path: Path | None, environ: Mapping[str, str]) -> Path:
+    """The data directory, even if the rest of the config is wrong. Failing that, the default one."""
+    try:
+        persist = {"path": _read(path)["cache"]["persist"]["path"]} if path else {}
+        expanded = Expansion(persist, environ).document
+        return validate(PersistConfig, expanded, context=_context(path, environ)).path.parent
+    except (InvalidError, FaultsError, KeyError, TypeError):
+        return default_data_dir(environ)
+
+
+def _context(path: Path | None, environ: Mapping[str, str]) -> dict[str, Any]:
+    return {"directory": path.parent if path else Path(), "environ": environ}
+
+
+def _read(path: Path) -> dict[str, Any]:
+    documents = read_documents(path)
+    document = documents[0] if documents else {}
+    if len(documents) > 1:
+        message = "expected one document; objects go under the key objects, or in a bundle"
+        raise InvalidError([Problem(message, str(path), documents.lines[1])])
+    if not isinstance(document, dict):
+        message = "expected a mapping of keys to values, such as dns: and upstreams:"
+        raise InvalidError([Problem(message, str(path), documents.lines[0])])
+    if "apiVersion" in document and "kind" in document:
+        message = "this is an object, not a config; list the file under bundles.paths in the config"
+        raise InvalidError([Problem(message, str(path), documents.lines[0])])
+    return document
+
+
+def _validate(expansion: Expansion, context: dict[str, Any]) -> tuple[Config | None, list[Fault]]:
+    """A value whose variable is missing cannot be judged. If only such values fail, their sections go."""
+    unknown = {fault.path for fault in expansion.unset + expansion.malformed}
+    data = expansion.document
+    try:
+        return validate(Config, data, context=context, hidden=expansion.places), []
+    except FaultsError as error:
+        faults = error.faults
+    real = [fault for fault in faults if not any(_is_about(fault, place) for place in unknown)]
+    if real:
+        return None, real
+    failed = {fault.path[0] for fault in faults}
+    try:
+        return validate(Config, {key: data[key] for key in data if key not in failed}, context=context), []
+    except FaultsError as error:
+        return None, list(error.faults)
+
+
+def _is_about(fault: Fault, place: KeyPath) -> bool:
+    """Whether the fault is in the value at `place`, or in the copy of it that `dns.udp` and `dns.tcp` share."""
+    paths = [fault.path, *(("dns", twin, *fault.path[2:]) for twin in _TWINS if _is_twin(fault.path))]
+    return not fault.message.startswith("unknown key") and any(path[: len(place)] == place for path in paths)
+
+
+def _is_twin(path: KeyPath) -> bool:
+    return len(path) > 1 and path[0] == "dns" and path[1] in _TWINS
+
+
+def _is_copy(document: dict[str, Any], path: KeyPath) -> bool:
+    """A mistake in `dns.udp` is told once, though `dns.tcp` follows it."""
+    return _is_twin(path) and document["dns"].get(path[1]) is None
+
+
+def _object_problems(document: dict[str, Any], name: str) -> list[Problem]:
+    objects = document.get("objects") or []
+    problems: list[Problem] = []
+    for index, item in enumerate(objects if isinstance(objects, list) else [objects]):
+        try:
+            parse_object(item, Origin("inline", name, line_of(document, ("objects", index))))
+        except InvalidError as error:
+            problems += error.problems
+    return problems

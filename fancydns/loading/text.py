@@ -1,0 +1,63 @@
+"""Text files, however an editor saved them."""
+
+import codecs
+import re
+from pathlib import Path
+
+from fancydns.model.problems import InvalidError, Problem
+
+MAX_BYTES = 16 << 20
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_BAD_BYTE = re.compile("[\udc80-\udcff]")
+# Files that were joined with `cat` carry a byte order mark at the start of each part.
+_LEADING_MARKS = re.compile("^\ufeff+", re.MULTILINE)
+
+
+def read_text(path: Path, limit: int = MAX_BYTES) -> str:
+    """The file's text with `\\n` line ends. Raises InvalidError."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise InvalidError([Problem(f"cannot be read: {error.strerror}", str(path))]) from None
+    if len(data) > limit:
+        raise InvalidError([Problem(f"is larger than the limit of {limit / (1 << 20):g} MB", str(path))])
+    return decode_text(data, str(path))
+
+
+def decode_text(data: bytes, name: str) -> str:
+    """Reads UTF-8 and UTF-16, with or without a byte order mark. Raises InvalidError."""
+    encoding = _encoding_of(data)
+    try:
+        text = data.decode(encoding, "surrogateescape" if encoding == "utf-8" else "strict")
+    except UnicodeDecodeError:
+        raise InvalidError([Problem(f"is cut short, or is not valid {encoding.upper()}", name)]) from None
+    text = re.sub("\r+\n|\r", "\n", text).removesuffix("\x1a")
+    if "\0" in text:
+        raise InvalidError([Problem("is not a text file", name, text.count("\n", 0, text.index("\0")) + 1)])
+    return text if text.isascii() else _without_bad_bytes(_LEADING_MARKS.sub("", text), name)
+
+
+def _encoding_of(data: bytes) -> str:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return encoding
+    if len(data) >= 2 and data[:2].count(0) == 1:
+        return "utf-16-le" if data[0] else "utf-16-be"
+    return "utf-8"
+
+
+def _without_bad_bytes(text: str, name: str) -> str:
+    """Another encoding does no harm in a comment. Anywhere else, guessing it could change a name."""
+    if not _BAD_BYTE.search(text):
+        return text
+    for number, line in enumerate(text.split("\n"), 1):
+        if _BAD_BYTE.search(re.split(r"(?:^|\s)#", line, maxsplit=1)[0]):
+            raise InvalidError([Problem("is not UTF-8; save the file as UTF-8", name, number)])
+    return _BAD_BYTE.sub("\ufffd", text)

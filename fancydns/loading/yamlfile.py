@@ -1,0 +1,101 @@
+"""The one reader of users' YAML and JSON, and the one writer."""
+
+import contextlib
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.reader import ReaderError
+
+from fancydns.loading.text import read_text
+from fancydns.loading.yamltree import TreeBuilder, TreeError
+from fancydns.loading.yamlwriter import dump_documents
+from fancydns.model.located import LocatedList
+from fancydns.model.problems import InvalidError, Problem
+
+__all__ = ["dump_documents", "parse_documents", "read_documents"]
+
+# Each repair parses the text again, so there are few of them, and only in files of a config's size.
+_MAX_REPAIRS = 30
+_MAX_REPAIRED_LENGTH = 100_000
+_SPECIAL = r"""\[[0-9a-fA-F]*:[\w:.%]*\](?=[:/])|\$\{[^}"'\\]*\}"""
+_QUOTED_OR_WORD = re.compile(rf""""(?:[^"\\]|\\.)*"|'[^']*'|(?P<word>(?:{_SPECIAL}|[^\s,\[\]{{}}"'\\])+)""")
+_SURROGATE_PAIR = re.compile(r"(?<!\\)(?:\\\\)*\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w")
+_HINTS = (
+    (re.compile(r"^ *\t"), "indent with spaces, not tabs"),
+    (re.compile(r"^(<{7}|={7}|>{7})"), "the file holds a merge conflict"),
+    (re.compile(r"[\s\[,][@*`%]"), "put a value that starts with @, *, ` or % in quotes"),
+    (re.compile(r'"[^"]*\\[^"]*"'), "use single quotes around a value with a backslash"),
+    (re.compile("[\u201c\u201d\u2018\u2019\u00a0]"), "replace the curly quotes or no-break spaces"),
+)
+
+
+def read_documents(path: Path) -> LocatedList:
+    """Raises InvalidError."""
+    return parse_documents(read_text(path), str(path))
+
+
+def parse_documents(text: str, name: str) -> LocatedList:
+    """The documents that are not empty; see `yamltree` for their form. Raises InvalidError."""
+    text = _as_yaml(text)
+    try:
+        with contextlib.suppress(ImportError, YAMLError, UnicodeError):
+            return TreeBuilder(_fast_events(text)).documents()
+        return _parse_tolerantly(text, name)
+    except TreeError as error:
+        raise InvalidError([Problem(str(error), name, error.line)]) from None
+
+
+def _as_yaml(text: str) -> str:
+    """JSON is YAML, except for tabs and for the escapes of characters beyond 16 bits."""
+    if re.match(r"\s*[{\[]\s*[\"{]", text):
+        text = re.sub(r"(?m)^[ \t]+", lambda indent: indent[0].replace("\t", " "), text)
+        text = _SURROGATE_PAIR.sub(lambda pair: pair[0][:-12] + json.loads(f'"{pair[0][-12:]}"'), text)
+    return text
+
+
+def _fast_events(text: str) -> Iterator[Any]:
+    """The C parser is ten times as fast, but refuses some valid YAML, such as `[127.0.0.1:53]`."""
+    from _ruamel_yaml import CParser
+
+    return iter(CParser(text).get_event, None)
+
+
+def _parse_tolerantly(text: str, name: str) -> LocatedList:
+    """Also takes `[::1]:53` and `[${KEY}]` without the quotes that YAML wants around them."""
+    lines = text.split("\n")
+    repairs = _MAX_REPAIRS if len(text) <= _MAX_REPAIRED_LENGTH else 0
+    while True:
+        try:
+            return TreeBuilder(YAML(typ="safe", pure=True).parse("\n".join(lines))).documents()
+        except ReaderError as error:
+            line = "\n".join(lines).count("\n", 0, error.position) + 1
+            raise InvalidError([Problem("holds a control character", name, line)]) from None
+        except MarkedYAMLError as error:
+            index = min((error.problem_mark or error.context_mark).line, len(lines) - 1)
+            repaired = _QUOTED_OR_WORD.sub(_quote_if_special, lines[index]) if repairs else lines[index]
+            if repaired == lines[index]:
+                raise InvalidError([Problem(_explain(error, lines[index]), name, index + 1)]) from None
+            lines[index] = repaired
+            repairs -= 1
+        except (YAMLError, ValueError, OverflowError, AssertionError):
+            # ruamel.yaml lets these out for an impossible escape or an unknown %YAML version.
+            raise InvalidError([Problem("is not valid YAML", name)]) from None
+
+
+def _quote_if_special(found: re.Match[str]) -> str:
+    word = found["word"]
+    return f'"{word}"' if word and re.search(_SPECIAL, word) else found[0]
+
+
+def _explain(error: MarkedYAMLError, line: str) -> str:
+    """Never quotes the line, which may hold a key."""
+    message = f"is not valid YAML: {error.problem or error.context}"
+    if error.context and error.context_mark and error.problem:
+        message += f" ({error.context} from line {error.context_mark.line + 1})"
+    hint = next((hint for pattern, hint in _HINTS if pattern.search(line[:1000])), None)
+    return f"{message}; {hint}" if hint else message

@@ -1,0 +1,41 @@
+"""The sources' contributions to one set of objects."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from fancydns.model.contribution import Contribution
+from fancydns.model.hosts import HostTable
+from fancydns.model.objects import Object
+from fancydns.model.problems import Problem, Shadowed
+
+_PRECEDENCE = {"inline": 0, "bundle": 1, "cluster": 2}
+
+
+class Merged(NamedTuple):
+    """`objects` holds the winners, strongest first."""
+
+    objects: tuple[Object[Any], ...]
+    problems: tuple[Problem, ...]
+    hosts: tuple[HostTable, ...]
+    shadowed: tuple[Shadowed, ...]
+
+
+def merge(contributions: Iterable[Contribution]) -> Merged:
+    """Of objects with one kind and name, the first wins: inline, then bundles, then the cluster.
+
+    A disabled object wins too, which is how a node switches off an object of the cluster's.
+    """
+    parts = tuple(contributions)
+    everything = [found for part in parts for found in part.objects]
+    winners: dict[str, Object[Any]] = {}
+    shadowed = []
+    for found in sorted(everything, key=lambda found: _PRECEDENCE[found.origin.tier]):
+        winner = winners.setdefault(found.ref, found)
+        if winner is not found:
+            shadowed.append(Shadowed(found.ref, str(found.origin), winner.ref, str(winner.origin)))
+    return Merged(
+        tuple(winners.values()),
+        tuple(problem for part in parts for problem in part.problems),
+        tuple(table for part in parts for table in part.hosts),
+        tuple(shadowed),
+    )
