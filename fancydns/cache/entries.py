@@ -1,0 +1,52 @@
+"""The cache's keys and entries. Both are plain bytes, and the same in memory, on disk and in Valkey.
+
+A key is the fingerprint of the upstreams, a byte for DO and CD, and the question section. An entry is two
+times, when it was fetched and when it expires, and the answer with the upstream's own TTLs.
+"""
+
+import hashlib
+from collections.abc import Iterable
+from struct import Struct
+
+from fancydns.model.config import Upstream
+from fancydns.wire.answer import Answer, scan_answer
+from fancydns.wire.names import MalformedError
+from fancydns.wire.types import NOERROR, NXDOMAIN
+
+FINGERPRINT_SIZE = 8
+_QUESTION_AT = FINGERPRINT_SIZE + 1
+
+TIMES = Struct("!dd")
+CACHED_RCODES = (NOERROR, NXDOMAIN)
+
+
+def fingerprint(upstreams: Iterable[Upstream]) -> bytes:
+    """Equal for the same servers in any order, in any run and on any replica."""
+    servers = {repr((one.protocol, one.host, one.port, one.path, one.server_name)) for one in upstreams}
+    return hashlib.sha256("".join(sorted(servers)).encode()).digest()[:FINGERPRINT_SIZE]
+
+
+def key_prefixes(upstreams: Iterable[Upstream]) -> tuple[bytes, ...]:
+    """The starts of these upstreams' keys, to be indexed by `DO + 2 * CD`."""
+    start = fingerprint(upstreams)
+    return tuple(start + bytes([flags]) for flags in range(4))
+
+
+def is_below(key: bytes, name: bytes) -> bool:
+    """Whether the key's question is for `name`, which is in wire form, or for a name below it."""
+    start = len(key) - 4 - len(name)
+    if start < _QUESTION_AT or not key.startswith(name, start):
+        return False
+    at = _QUESTION_AT
+    while at < start:  # the match must begin where a label does
+        at += key[at] + 1
+    return at == start
+
+
+def read_entry(key: bytes, entry: bytes) -> tuple[Answer, float] | None:
+    """The answer and when it was fetched, or None if the bytes are not an answer to the key's question."""
+    try:
+        answer = scan_answer(entry[TIMES.size :], key[_QUESTION_AT:])
+    except MalformedError:
+        return None
+    return (answer, TIMES.unpack_from(entry)[0]) if answer.rcode in CACHED_RCODES else None

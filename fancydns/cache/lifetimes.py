@@ -1,0 +1,27 @@
+"""How long an answer lives, by its TTLs and the config."""
+
+from fancydns.model.config import CacheConfig
+from fancydns.wire.answer import Answer, clamp_ttls
+
+_STALE_TTL = 30  # RFC 8767
+_PREFETCH_AT = 0.9
+
+
+class Lifetimes:
+    def __init__(self, config: CacheConfig) -> None:
+        self.stale_seconds = config.serve_stale
+        # The share of its life after which an answer that is asked for gets renewed.
+        self.renew_at = _PREFETCH_AT if config.prefetch else 1.0
+        self._lowest = int(config.min_ttl)
+        self._highest = int(config.max_ttl)
+        self._highest_negative = int(min(config.max_ttl, config.max_negative_ttl))
+
+    def clamp(self, answer: Answer) -> Answer:
+        """`min_ttl` spares negative answers: stretching one would hide a name that has just been made."""
+        if answer.negative:
+            return clamp_ttls(answer, 0, self._highest_negative)
+        return clamp_ttls(answer, self._lowest, self._highest)
+
+
+def as_stale(answer: Answer) -> Answer:
+    return clamp_ttls(answer, _STALE_TTL, _STALE_TTL)

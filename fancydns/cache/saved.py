@@ -1,0 +1,114 @@
+"""Keeps the memory cache on disk: loads it at the start, and saves it on a timer and at the end."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from fancydns.cache.file import Block, read_blocks, write_blocks
+from fancydns.cache.memory import MemoryCache
+from fancydns.net.loop import Loop
+from fancydns.storage.atomic import set_aside
+from fancydns.storage.versioned import DamagedError, NewerFormatError
+
+log = logging.getLogger(__name__)
+
+_SECONDS_BEFORE_ANSWERING = 0.1
+_PAUSE_BETWEEN_BLOCKS = 0.002
+
+
+class SavedCache:
+    """Belongs to the query thread. The timed saves run on a thread of their own."""
+
+    def __init__(self, loop: Loop, memory: MemoryCache, path: Path, wanted: Callable[[bytes], bool]) -> None:
+        self.path = path
+        self.error: str | None = None
+        self.saved_at: float | None = None
+        self._loop = loop
+        self._memory = memory
+        self._wanted = wanted
+        self._unread: Iterator[Block] | None = None
+        self._saver: threading.Thread | None = None
+        self._last_try = loop.clock
+        self._urgent = False
+        self._changes_saved = 0
+
+    def load(self) -> None:
+        """Loads what it can in a moment, and the rest between queries."""
+        self._unread = read_blocks(self.path)
+        deadline = time.monotonic() + _SECONDS_BEFORE_ANSWERING
+        while self._unread and time.monotonic() < deadline:
+            self._load_block()
+        self._load_later()
+
+    def flushed(self) -> None:
+        """What was flushed must not come back from the file, now or after a crash."""
+        self._unread = None
+        self._urgent = True
+        self._changes_saved = -1
+
+    def save_if_due(self, interval: float) -> None:
+        busy = self._unread or (self._saver and self._saver.is_alive())
+        if not busy and (self._urgent or self._loop.clock >= self._last_try + interval):
+            self._urgent, self._last_try = False, self._loop.clock
+            self._saver = threading.Thread(
+                target=self._save, args=(_PAUSE_BETWEEN_BLOCKS,), name="cache-save", daemon=True
+            )
+            self._saver.start()
+
+    def stop(self) -> None:
+        while self._unread:
+            self._load_block()
+        if self._saver:
+            self._saver.join()
+        self._save(pause=0)
+
+    def _load_later(self) -> None:
+        if self._unread:
+            self._load_block()
+            self._loop.call_later(_PAUSE_BETWEEN_BLOCKS, self._load_later)
+
+    def _load_block(self) -> None:
+        assert self._unread
+        try:
+            block = next(self._unread)
+            kept = [pair for pair in block if self._wanted(pair[0])]
+            self._memory.fill(kept)
+            if len(kept) < len(block):
+                self._changes_saved = -1
+            return
+        except (StopIteration, FileNotFoundError, NotADirectoryError):
+            pass
+        except DamagedError as error:
+            self._changes_saved = -1
+            aside = set_aside(self.path)
+            log.warning("cache: %s%s", error, f"; set aside as {aside.name}" if aside else "")
+        except NewerFormatError as error:
+            self._report(f"{error}; the cache is neither loaded nor saved")
+        except OSError as error:
+            self._report(f"cannot read {self.path}: {error.strerror}")
+        self._unread = None
+
+    def _save(self, pause: float) -> None:
+        changes = self._memory.changes
+        if changes == self._changes_saved and self.path.exists():
+            return  # spares the flash card of a small host
+        try:
+            write_blocks(self.path, self._copies(pause))
+        except NewerFormatError as error:
+            self._report(f"{error}; the cache is neither loaded nor saved")
+        except OSError as error:
+            self._report(f"cannot save {self.path}: {error.strerror}")
+        else:
+            self._changes_saved, self.saved_at, self.error = changes, time.time(), None
+
+    def _copies(self, pause: float) -> Iterator[dict[bytes, bytes]]:
+        for shard in filter(None, self._memory.shards):
+            yield shard.copy()  # one step for the interpreter, so the query thread cannot come between
+            time.sleep(pause)
+
+    def _report(self, error: str) -> None:
+        if error != self.error:
+            log.warning("cache: %s", error)
+        self.error = error

@@ -1,0 +1,92 @@
+"""Carries flushes between the replicas, in a Valkey stream: one that was cut off catches up on its return."""
+
+import secrets
+import threading
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+from fancydns.cache.entries import is_below
+from fancydns.model.problems import printable
+from fancydns.wire.names import to_wire
+
+# The number is the version of the keys and entries. Releases that differ in it share nothing.
+ENTRY_PREFIX = b"fancy-dns:1:answer:"
+STREAM = b"fancy-dns:1:flushes"
+
+_STREAM_LENGTH = 1000
+_WAIT_MS = 200
+_RETRY_SECONDS = 1.0
+_MOST_UNSENT = 100
+
+
+class SharedFlushes:
+    """`on_flush` is called on this object's thread."""
+
+    def __init__(self, client: Any, on_flush: Callable[[str | None], None]) -> None:
+        self.unsent: deque[str | None] = deque()
+        self.error: str | None = None
+        self._client = client
+        self._on_flush = on_flush
+        self._replica = secrets.token_hex(8).encode()
+        self._position: bytes | None = None
+        self._stopped = threading.Event()
+
+    def start(self) -> None:
+        threading.Thread(target=self._run, name="valkey-flushes", daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    def send(self, name: str | None) -> None:
+        if len(self.unsent) < _MOST_UNSENT:
+            self.unsent.append(name)
+        else:
+            self.unsent[-1] = None  # everything covers whatever there was no room for
+
+    def _run(self) -> None:
+        while not self._stopped.is_set():
+            try:
+                self._position = self._position or self._newest()
+                while self.unsent:
+                    self._announce(self.unsent[0])
+                    self.unsent.popleft()
+                self._listen()
+                self.error = None
+            except Exception as error:  # the client has no one type for what a wrong peer can make it raise
+                self.error = f"flushes are not shared: {printable(str(error))[:200]}"
+                self._stopped.wait(_RETRY_SECONDS)
+        self._client.close()
+
+    def _newest(self) -> bytes:
+        self._clear_the_way()
+        newest = self._client.xrevrange(STREAM, count=1)
+        return bytes(newest[0][0]) if newest else b"0-0"
+
+    def _clear_the_way(self) -> None:
+        if self._client.type(STREAM) not in (b"stream", b"none"):
+            self._client.unlink(STREAM)
+
+    def _announce(self, name: str | None) -> None:
+        """The entries go first, or the other replicas would fetch them again at once."""
+        wire = to_wire(name or "")
+        cursor = None
+        while cursor != 0:
+            cursor, keys = self._client.scan(cursor or 0, match=ENTRY_PREFIX + b"*", count=500)
+            if doomed := [key for key in keys if not name or is_below(key[len(ENTRY_PREFIX) :], wire)]:
+                self._client.unlink(*doomed)
+        self._clear_the_way()
+        self._client.xadd(STREAM, {"replica": self._replica, "name": name or ""}, maxlen=_STREAM_LENGTH)
+
+    def _listen(self) -> None:
+        if self.error:
+            self._clear_the_way()
+        for _, messages in self._client.xread({STREAM: self._position}, count=100, block=_WAIT_MS) or ():
+            for self._position, fields in messages:
+                try:
+                    name = fields[b"name"].decode("ascii")
+                    to_wire(name)
+                except (KeyError, ValueError):
+                    continue
+                if fields.get(b"replica") != self._replica:
+                    self._on_flush(name or None)

@@ -1,0 +1,168 @@
+"""The cache as a whole: memory, the saved copy and Valkey, kept in step. It belongs to the query thread."""
+
+from collections import deque
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from fancydns.cache.entries import CACHED_RCODES, TIMES, is_below, read_entry
+from fancydns.cache.lifetimes import Lifetimes
+from fancydns.cache.memory import MemoryCache
+from fancydns.cache.saved import SavedCache
+from fancydns.model.config import CacheConfig
+from fancydns.model.health import Health
+from fancydns.model.problems import InvalidError, Problem
+from fancydns.net.loop import Loop
+from fancydns.wire.answer import Answer
+from fancydns.wire.names import to_wire
+
+if TYPE_CHECKING:
+    from fancydns.cache.shared import SharedCache
+
+_CLOCK_SKEW = 2.0  # how far another replica's clock may be ahead
+_FLUSHES_REMEMBERED = 16
+
+
+class Cached(NamedTuple):
+    answer: Answer  # with its TTLs clamped, as of `fetched`
+    fetched: float
+    renew_at: float
+    expires: float
+
+
+class Store:
+    """`on_flush` is called after every flush, this resolver's own or another replica's."""
+
+    def __init__(self, loop: Loop, persistent: bool, on_flush: Callable[[str | None], None]) -> None:
+        self.memory = MemoryCache()
+        self.shared: SharedCache | None = None
+        self._loop = loop
+        self._persistent = persistent
+        self._on_flush = on_flush
+        self._config: CacheConfig | None = None
+        self._saved: SavedCache | None = None
+        self._fingerprints: tuple[bytes, ...] = ()
+        self._flushes: deque[tuple[float, bytes]] = deque(maxlen=_FLUSHES_REMEMBERED)
+
+    def prepare(self, config: CacheConfig) -> "SharedCache | None":
+        """The second level for `apply`, not yet started. For any thread. Raises InvalidError."""
+        if config.valkey.url is None:
+            return None
+        from fancydns.cache.shared import SharedCache
+
+        try:
+            return SharedCache(self._loop, config.valkey.url.get_secret_value(), self._flush_here)
+        except Exception:  # the client's own message could quote the password
+            message = "the URL has a port, a database or an option that the Valkey client does not accept"
+            raise InvalidError([Problem(message, key="cache.valkey.url")]) from None
+
+    def apply(self, config: CacheConfig, shared: "SharedCache | None", fingerprints: Iterable[bytes]) -> None:
+        """Drops the answers of all upstreams but those with these fingerprints. The first call loads."""
+        first, self._config = self._config is None, config
+        self.lifetimes = Lifetimes(config)
+        old, self._fingerprints = self._fingerprints, tuple(fingerprints)
+        for gone in set(old) - set(self._fingerprints):
+            self.memory.discard_where(lambda key: not self._is_wanted(key), containing=gone)
+        self.memory.resize(config.max_memory_mb * 2**20)
+        self._save_to(config.persist.path if self._persistent and config.persist.enabled else None)
+        if first and self._saved:
+            self._saved.load()
+        if (shared and shared.url) != (self.shared and self.shared.url):
+            if self.shared:
+                self.shared.stop()
+            self.shared = shared
+            if shared:
+                shared.start()
+
+    def get(self, key: bytes) -> Cached | None:
+        """An answer that is fresh, or at least good enough to be served stale."""
+        entry = self.memory.get(key)
+        return None if entry is None else self._open(key, entry)
+
+    def put(self, key: bytes, original: Answer) -> Cached:
+        """Takes an upstream's answer. One that cannot be kept still ends the one that it supersedes."""
+        answer, now = self.lifetimes.clamp(original), self._loop.now
+        if not answer.ttl or answer.rcode not in CACHED_RCODES:
+            self.memory.discard(key)
+            return Cached(answer, now, 0.0, 0.0)
+        if key.startswith(self._fingerprints):
+            entry = TIMES.pack(now, now + answer.ttl) + original.body
+            self.memory.put(key, entry)
+            if self.shared:
+                self.shared.put(key, entry, answer.ttl)
+        return Cached(answer, now, now + answer.ttl * self.lifetimes.renew_at, now + answer.ttl)
+
+    def adopt(self, key: bytes, entry: bytes) -> Cached | None:
+        """Takes an entry from Valkey, if it is sound, not due for renewal and not older than a flush."""
+        now, fetched = self._loop.now, TIMES.unpack_from(entry)[0]
+        flushed = any(fetched <= when and is_below(key, name) for when, name in self._flushes)
+        if flushed or not fetched < now + _CLOCK_SKEW:
+            return None
+        fetched = min(fetched, now)
+        body = entry[TIMES.size :]
+        cached = self._open(key, TIMES.pack(fetched, 0) + body)
+        if cached is None or now >= cached.renew_at:
+            return None
+        self.memory.put(key, TIMES.pack(fetched, cached.expires) + body)
+        if self.shared:
+            self.shared.hits += 1
+        return cached
+
+    def flush(self, name: str | None) -> int:
+        if self.shared:
+            self.shared.flush(name)
+        return self._flush_here(name)
+
+    def tidy(self) -> None:
+        """To be called once a second."""
+        assert self._config
+        self.memory.sweep(self._loop.now - self.lifetimes.stale_seconds)
+        if self._saved:
+            self._saved.save_if_due(self._config.persist.interval)
+
+    def stop(self) -> None:
+        if self.shared:
+            self.shared.stop()
+        if self._saved:
+            self._saved.stop()
+
+    def health(self) -> Health:
+        memory, saved = self.memory, self._saved
+        details = {
+            "entries": len(memory),
+            "bytes": memory.size,
+            "max_bytes": memory.limit,
+            "evictions": memory.evictions,
+            "saved_at": saved and saved.saved_at,
+        }
+        return Health((f"cache: {saved.error}",) if saved and saved.error else (), details)
+
+    def _open(self, key: bytes, entry: bytes) -> Cached | None:
+        """The lifetime comes from today's config, whatever it was when the entry was made."""
+        read = read_entry(key, entry)
+        if read is None:
+            return None
+        answer, fetched, now = self.lifetimes.clamp(read[0]), read[1], self._loop.now
+        # If the clock has been set back, as on a host with no battery, the entry's age is anybody's guess.
+        expires = fetched + answer.ttl if fetched <= now else now
+        if not answer.ttl or not now < expires + self.lifetimes.stale_seconds:
+            return None
+        return Cached(answer, fetched, expires - answer.ttl * (1 - self.lifetimes.renew_at), expires)
+
+    def _is_wanted(self, key: bytes) -> bool:
+        return key.startswith(self._fingerprints)
+
+    def _save_to(self, path: Path | None) -> None:
+        if path != (self._saved and self._saved.path):
+            self._saved = SavedCache(self._loop, self.memory, path, self._is_wanted) if path else None
+
+    def _flush_here(self, name: str | None) -> int:
+        wire = to_wire(name or "")
+        self._flushes.append((self._loop.now, wire))
+        if self._saved:
+            self._saved.flushed()
+        count = (
+            self.memory.discard_where(lambda key: is_below(key, wire), wire) if name else self.memory.clear()
+        )
+        self._on_flush(name)
+        return count

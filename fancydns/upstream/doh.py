@@ -1,0 +1,185 @@
+"""DNS over HTTPS (RFC 8484): HTTP/2, and HTTP/1.1 for a server that offers nothing else."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+import h2.config
+import h2.connection
+import h2.events
+import h2.exceptions
+import h2.settings
+import h11
+
+from fancydns.model.config import Upstream
+from fancydns.upstream.exchange import Attempt, is_reply_to
+from fancydns.upstream.session import Result, Session, SessionError, padded_query
+from fancydns.wire.types import MAX_MESSAGE
+
+_MEDIA_TYPE = "application/dns-message"
+_MOST_STREAMS = 100  # what RFC 9113 asks every server to allow, so it is safe before its settings come
+_LAST_STREAM = 2**30
+_WINDOW = 2**20
+_TOO_LARGE = "the reply is too large for a DNS message"
+
+
+def open_session(upstream: Upstream, protocol: str | None, write: Callable[[bytes], None]) -> Session:
+    """`protocol` is the one that the TLS handshake agreed on."""
+    host = upstream.server_name or upstream.host
+    authority = (f"[{host}]" if ":" in host else host) + ("" if upstream.port == 443 else f":{upstream.port}")
+    return (Http2Session if protocol == "h2" else Http1Session)(write, authority, upstream.path)
+
+
+class _Response:
+    def __init__(self) -> None:
+        self.status = ""
+        self.body = b""
+
+    def result(self, attempt: Attempt) -> Result:
+        if not self.status.startswith("2"):
+            return attempt, f"HTTP status {self.status}"
+        if not is_reply_to(attempt, self.body):
+            return attempt, "the HTTP response is not a DNS reply to the question"
+        return attempt, self.body
+
+
+def _headers(query: bytes) -> list[tuple[str, str]]:
+    return [("accept", _MEDIA_TYPE), ("content-type", _MEDIA_TYPE), ("content-length", str(len(query)))]
+
+
+class Http2Session(Session):
+    def __init__(self, write: Callable[[bytes], None], authority: str, path: str) -> None:
+        super().__init__(write)
+        self._target = [(":method", "POST"), (":scheme", "https"), (":authority", authority), (":path", path)]
+        self._responses: dict[int, _Response] = {}
+        # The headers that go out are our own, and checking them again takes a fifth of a request's time.
+        config = h2.config.H2Configuration(validate_outbound_headers=False, normalize_outbound_headers=False)
+        self._http = h2.connection.H2Connection(config)
+        self._http.initiate_connection()
+        self._http.update_settings({h2.settings.SettingCodes.ENABLE_PUSH: 0})
+        self._http.increment_flow_control_window(_WINDOW)
+        self._flush()
+
+    def has_room(self) -> bool:
+        http = self._http
+        most = min(http.remote_settings.max_concurrent_streams, _MOST_STREAMS)
+        return len(self.pending) < most and http.outbound_flow_control_window >= 512
+
+    def send(self, attempt: Attempt) -> None:
+        query = padded_query(attempt, 0)
+        stream = attempt.ident = self._http.get_next_available_stream_id()
+        self.pending[stream] = attempt
+        self._responses[stream] = _Response()
+        self.spent = stream > _LAST_STREAM
+        try:
+            self._http.send_headers(stream, self._target + _headers(query))
+            self._http.send_data(stream, query, end_stream=True)
+        except h2.exceptions.H2Error as error:
+            raise SessionError(f"HTTP/2 failed: {type(error).__name__}") from None
+        self._flush()
+
+    def forget(self, attempt: Attempt) -> None:
+        self._take(attempt.ident)
+        with suppress(h2.exceptions.H2Error):  # the stream or the connection has just ended
+            self._http.reset_stream(attempt.ident, 8)  # CANCEL
+        self._flush()
+
+    def receive(self, data: bytes) -> list[Result]:
+        try:
+            results = [result for event in self._http.receive_data(data) if (result := self._handle(event))]
+        except h2.exceptions.H2Error as error:
+            raise SessionError(f"HTTP/2 failed: {type(error).__name__}") from None
+        self._flush()
+        return results
+
+    def _handle(self, event: h2.events.Event) -> Result | None:
+        if isinstance(event, h2.events.ConnectionTerminated):
+            self.over = True
+        elif isinstance(event, h2.events.DataReceived):
+            self._http.acknowledge_received_data(event.flow_controlled_length, event.stream_id)
+        stream = getattr(event, "stream_id", 0)
+        if stream not in self.pending:
+            return None
+        attempt, response = self.pending[stream], self._responses[stream]
+        match event:
+            case h2.events.ResponseReceived(headers=headers):
+                status = dict(headers).get(b":status", b"")
+                response.status = status.decode() if status.isdigit() and len(status) == 3 else "invalid"
+            case h2.events.DataReceived(data=data):
+                response.body += data
+                if len(response.body) > MAX_MESSAGE:
+                    self.forget(attempt)
+                    return attempt, _TOO_LARGE
+            case h2.events.StreamEnded():
+                self._take(stream)
+                return response.result(attempt)
+            case h2.events.StreamReset():
+                self._take(stream)
+                return attempt, "the server reset the HTTP/2 stream"
+        return None
+
+    def _take(self, stream: int) -> None:
+        self.pending.pop(stream, None)
+        self._responses.pop(stream, None)
+
+    def _flush(self) -> None:
+        self._write(self._http.data_to_send())
+
+
+class Http1Session(Session):
+    """One request at a time. The pool opens more connections when it needs them."""
+
+    def __init__(self, write: Callable[[bytes], None], authority: str, path: str) -> None:
+        super().__init__(write)
+        self._authority = authority
+        self._path = path
+        self._http = h11.Connection(h11.CLIENT)
+        self._response = _Response()
+
+    def has_room(self) -> bool:
+        return not self.pending
+
+    def send(self, attempt: Attempt) -> None:
+        query = padded_query(attempt, 0)
+        attempt.ident = 0
+        self.pending[0] = attempt
+        self._response = _Response()
+        headers = [("host", self._authority), *_headers(query)]
+        try:
+            request = h11.Request(method="POST", target=self._path, headers=headers)
+            events = (request, h11.Data(query), h11.EndOfMessage())
+            self._write(b"".join(self._http.send(event) or b"" for event in events))
+        except h11.ProtocolError:
+            raise SessionError("the URL cannot be sent in an HTTP request") from None
+
+    def forget(self, attempt: Attempt) -> None:
+        super().forget(attempt)
+        self.spent = True  # its response may still come
+
+    def receive(self, data: bytes) -> list[Result]:
+        if not self.pending:
+            raise SessionError("the server closed the connection")
+        self._http.receive_data(data)
+        try:
+            while (event := self._http.next_event()) not in (h11.NEED_DATA, h11.PAUSED):
+                match event:
+                    case h11.Response(status_code=status):
+                        self._response.status = str(status)
+                    case h11.Data(data=piece):
+                        self._response.body += piece
+                        if len(self._response.body) > MAX_MESSAGE:
+                            self.spent = True
+                            return [(self.pending.pop(0), _TOO_LARGE)]
+                    case h11.EndOfMessage():
+                        return [self._finish()]
+                    case h11.ConnectionClosed():
+                        break
+        except h11.ProtocolError:
+            raise SessionError("the HTTP response is broken or missing") from None
+        return []
+
+    def _finish(self) -> Result:
+        if self._http.our_state is self._http.their_state is h11.DONE:
+            self._http.start_next_cycle()
+        else:
+            self.spent = True
+        return self._response.result(self.pending.pop(0))

@@ -1,0 +1,121 @@
+"""Checks the upstreams of a config and gets them ready, without touching those that are in use."""
+
+import hashlib
+import ssl
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from fancydns.host.addresses import is_own, parse_address
+from fancydns.host.nameservers import system_nameservers
+from fancydns.model.config import Config, Listen, Upstream, UpstreamOptions
+from fancydns.model.problems import InvalidError, Problem
+from fancydns.model.routes import DEFAULT_ROUTE
+from fancydns.upstream.locator import fixed_addresses
+
+
+@dataclass(frozen=True)
+class Trust:
+    """Whose certificates are accepted. `digest` changes when the CA file does."""
+
+    context: ssl.SSLContext
+    digest: bytes
+
+
+@dataclass(frozen=True)
+class UpstreamPlan:
+    routes: Mapping[str, tuple[Upstream, ...]]
+    bootstrap: tuple[Upstream, ...]
+    trust: Mapping[Upstream, Trust]
+    options: UpstreamOptions
+    none_usable: bool  # the config names no upstreams, and the system has none either
+
+
+def plan_upstreams(
+    config: Config, routes: Mapping[str, tuple[Upstream, ...]], own: Sequence[Listen]
+) -> UpstreamPlan:
+    """Raises InvalidError."""
+    routes = {
+        route: tuple(dict.fromkeys(upstreams))  # one that is listed twice is not asked twice
+        for route, upstreams in routes.items()
+    }
+    if config.upstreams is None:
+        routes[DEFAULT_ROUTE] = _without(own, routes[DEFAULT_ROUTE])
+    problems = []
+    trust: dict[Upstream, Trust] = {}
+    by_file: dict[tuple[Path | None, str], Trust] = {}
+    for key, upstream in _configured(config):
+        if listen := _listener_at(upstream, own):
+            message = f"{upstream} is this resolver itself, which listens on {listen}: queries would loop"
+            problems.append(Problem(message, key=key))
+        if upstream.protocol in ("tls", "https"):
+            try:
+                needs = (upstream.ca_file, upstream.protocol)
+                trust[upstream] = by_file[needs] = by_file.get(needs) or _load_trust(*needs)
+            except ValueError as error:
+                problems.append(Problem(str(error), key=f"{key}.ca_file"))
+    if problems:
+        raise InvalidError(problems)
+    if any(upstream.protocol == "https" for upstream in trust):
+        import fancydns.upstream.doh  # noqa: F401 (takes 50 ms, which the query thread must not spend)
+
+    bootstrap: tuple[Upstream, ...] = ()
+    if any(not fixed_addresses(upstream.host) for upstreams in routes.values() for upstream in upstreams):
+        bootstrap = config.upstream_options.bootstrap or _without(
+            own, [Upstream("udp", address, 53) for address in system_nameservers()]
+        )
+    none_usable = config.upstreams is None and not routes[DEFAULT_ROUTE]
+    return UpstreamPlan(routes, bootstrap, trust, config.upstream_options, none_usable)
+
+
+def _configured(config: Config) -> Iterator[tuple[str, Upstream]]:
+    """Every upstream that the config names, with its key."""
+    lists = {
+        "upstreams": config.upstreams or (),
+        "upstream_options.bootstrap": config.upstream_options.bootstrap,
+        **{f"upstream_sets.{name}": upstreams for name, upstreams in config.upstream_sets.items()},
+        **{f"forward_zones[{at}].upstreams": zone.upstreams for at, zone in enumerate(config.forward_zones)},
+    }
+    for key, upstreams in lists.items():
+        for index, upstream in enumerate(upstreams):
+            yield f"{key}[{index}]", upstream
+
+
+def _without(own: Sequence[Listen], upstreams: Sequence[Upstream]) -> tuple[Upstream, ...]:
+    return tuple(upstream for upstream in upstreams if not _listener_at(upstream, own))
+
+
+def _listener_at(upstream: Upstream, own: Sequence[Listen]) -> Listen | None:
+    for listen in own:
+        if listen.port == upstream.port and any(_takes(listen, to) for to in fixed_addresses(upstream.host)):
+            return listen
+    return None
+
+
+def _takes(listen: Listen, destination: str) -> bool:
+    address = parse_address(destination)
+    if address.is_unspecified:  # the kernel sends these to loopback
+        address = parse_address("127.0.0.1" if address.version == 4 else "::1")
+    if not listen.host:
+        return is_own(address)
+    bound = parse_address(listen.host)
+    return bound == address or (bound.is_unspecified and bound.version == address.version and is_own(address))
+
+
+def _load_trust(ca_file: Path | None, protocol: str) -> Trust:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # verifies the chain and the name
+    context.minimum_version = ssl.TLSVersion.TLSv1_2
+    context.set_alpn_protocols(["h2", "http/1.1"] if protocol == "https" else ["dot"])
+    if ca_file is None:
+        context.load_default_certs()
+        return Trust(context, b"")
+    try:
+        if ca_file.exists() and not ca_file.is_file():
+            raise ValueError(f"{ca_file} is not a regular file")
+        digest = hashlib.sha256(ca_file.read_bytes()).digest()
+        context.load_verify_locations(ca_file)
+    except ssl.SSLError:
+        raise ValueError(f"{ca_file} holds no certificate in PEM form") from None
+    except OSError as error:
+        raise ValueError(f"cannot read {ca_file}: {error.strerror}") from None
+    return Trust(context, digest)

@@ -1,0 +1,79 @@
+"""The queries that this resolver sends for its own sake: is an upstream back, and does it loop?"""
+
+import secrets
+from collections.abc import Callable
+
+from fancydns.net.loop import Loop
+from fancydns.upstream.exchange import Exchange
+from fancydns.upstream.route import Route
+from fancydns.upstream.server import Server
+from fancydns.wire.names import MAX_NAME
+from fancydns.wire.query import Question
+from fancydns.wire.types import NS, TXT
+
+_ROOT_SERVERS = Question.of("", NS)  # any reply will do, even a refusal
+_FIRST_PAUSE = 0.5
+_LONGEST_PAUSE = 5.0
+_SECONDS_BETWEEN_LOOP_CHECKS = 60.0
+_SECONDS_BETWEEN_LOOP_RECHECKS = 5.0
+
+
+class Probes:
+    def __init__(
+        self, loop: Loop, start: Callable[[Exchange], None], in_use: Callable[[Server], bool]
+    ) -> None:
+        self.markers: dict[str, Server] = {}  # the names of the loop checks that are out
+        self._loop = loop
+        self._start = start
+        self._in_use = in_use
+        self._probing: set[Server] = set()
+        self._checking: set[Server] = set()
+
+    def probe(self, server: Server) -> None:
+        """Asks the upstream, less and less often, until it replies."""
+        if server not in self._probing:
+            self._probing.add(server)
+            self._send_probe(server, _FIRST_PAUSE)
+
+    def check_for_loop(self, server: Server, name: str) -> None:
+        """Sends a name that nobody else knows, below `name` so that it takes the same way."""
+        if server not in self._checking:
+            self._checking.add(server)
+            self._send_marker(server, name)
+
+    def came_back(self, marker: str) -> None:
+        self.markers.pop(marker).standing.looping = marker.partition(".")[2]
+
+    def _send_probe(self, server: Server, pause: float) -> None:
+        sent = self._loop.clock
+
+        def done(_: Exchange) -> None:
+            if server.standing.heard_at >= sent:
+                self._probing.discard(server)
+            else:
+                server.standing.failing = server.standing.down = True
+                self._loop.call_later(pause, again)
+
+        def again() -> None:
+            if server.standing.failing and self._in_use(server):
+                self._send_probe(server, min(pause * 2, _LONGEST_PAUSE))
+            else:
+                self._probing.discard(server)
+
+        self._start(Exchange(Route([server]), _ROOT_SERVERS, done))
+
+    def _send_marker(self, server: Server, name: str) -> None:
+        label = f"loop-{secrets.token_hex(8)}"
+        while len(label) + len(name) + 3 > MAX_NAME:
+            name = name.partition(".")[2]
+        marker = f"{label}.{name}" if name else label
+        self.markers[marker] = server
+
+        def done(_: Exchange) -> None:
+            if self.markers.pop(marker, None) is None and self._in_use(server):
+                self._loop.call_later(_SECONDS_BETWEEN_LOOP_RECHECKS, lambda: self._send_marker(server, name))
+            else:
+                server.standing.looping = None
+                self._loop.call_later(_SECONDS_BETWEEN_LOOP_CHECKS, lambda: self._checking.discard(server))
+
+        self._start(Exchange(Route([server]), Question.of(marker, TXT), done))

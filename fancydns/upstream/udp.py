@@ -1,0 +1,140 @@
+"""Queries over UDP, from source ports that cannot be guessed.
+
+Each query gets a new connected socket: the kernel picks its port at random and drops packets from any other
+source. A socket costs about as much as the rest of a miss, so past a budget of new sockets a second, a query
+shares one of the newest few. Those go on being replaced at that rate, so none lives long enough to be found.
+"""
+
+import socket
+
+from fancydns.net.loop import READ, Loop
+from fancydns.upstream.exchange import Attempt, Outcomes, describe, is_reply_to, random_numbers
+from fancydns.upstream.locator import Locator
+from fancydns.wire.query import build_query
+from fancydns.wire.types import MAX_MESSAGE
+
+_NEW_PORTS_PER_SECOND = 250
+_SHARED_PORTS = 16
+_MOST_OPEN_PORTS = 128  # replaced ones stay open until their queries end
+_MOST_QUERIES_PER_PORT = 2048  # so that an unused ID is quick to find
+
+
+class UdpChannel:
+    def __init__(self, loop: Loop, locator: Locator, port: int, outcomes: Outcomes) -> None:
+        self.loop = loop
+        self.outcomes = outcomes
+        self.open_ports: set[_Port] = set()
+        self.locator = locator
+        self._port = port
+        self._shared: list[_Port | None] = [None] * _SHARED_PORTS
+        self._random = random_numbers()
+        self._budget_used_until = 0.0  # may run up to a second ahead of the clock
+
+    def send(self, attempt: Attempt) -> None:
+        slot = next(self._random) % _SHARED_PORTS
+        port = self._shared[slot]
+        clock = self.loop.clock
+        try:
+            if (
+                port is None
+                or (self._budget_used_until < clock + 1 and len(self.open_ports) < _MOST_OPEN_PORTS)
+                or len(port.pending) >= _MOST_QUERIES_PER_PORT
+            ):
+                self._budget_used_until = min(max(self._budget_used_until, clock), clock + 1)
+                self._budget_used_until += 1 / _NEW_PORTS_PER_SECOND
+                self._retire(slot)
+                port = self._shared[slot] = _Port(self, self.locator.address, self._port)
+            while (ident := next(self._random)) in port.pending:
+                pass
+            port.sock.send(build_query(attempt.exchange.question, ident, attempt.edns))
+        except OSError as error:
+            if port and isinstance(error, ConnectionRefusedError):  # the news was for an earlier query too
+                port.fail(error)
+            else:
+                self.locator.move_on(self.locator.address)
+            self.outcomes.failed(attempt, describe(error))
+            return
+        attempt.ident = ident
+        attempt.carrier = port
+        port.pending[ident] = attempt
+
+    def close_idle(self) -> None:
+        for slot in range(_SHARED_PORTS):
+            self._retire(slot)
+
+    def close(self) -> None:
+        self.close_idle()
+
+    def _retire(self, slot: int) -> None:
+        if port := self._shared[slot]:
+            self._shared[slot] = None
+            port.retired = True
+            port.close_if_done()
+
+
+class _Port:
+    """A connected socket, and the queries that wait on it."""
+
+    def __init__(self, channel: UdpChannel, address: str, port: int) -> None:
+        self.pending: dict[int, Attempt] = {}
+        self.retired = False
+        self._address = address
+        self.sock = _connect(address, port)
+        self._channel = channel
+        channel.open_ports.add(self)
+        channel.loop.watch(self.sock.fileno(), READ, self._read)
+
+    def forget(self, attempt: Attempt) -> None:
+        self.pending.pop(attempt.ident, None)
+        self.close_if_done()
+
+    def doubt(self, attempt: Attempt) -> bool:
+        if attempt.server.standing.heard_at < attempt.sent:
+            self._channel.locator.move_on(self._address)
+        return True
+
+    def fail(self, error: OSError) -> None:
+        self._channel.locator.move_on(self._address)
+        attempts, self.pending = self.pending, {}
+        self.close_if_done()
+        for attempt in attempts.values():
+            self._channel.outcomes.failed(attempt, describe(error))
+
+    def close_if_done(self) -> None:
+        if self.retired and not self.pending and self in self._channel.open_ports:
+            self._channel.open_ports.remove(self)
+            self._channel.loop.unwatch(self.sock.fileno(), closing=True)
+            self.sock.close()
+
+    def _read(self, _events: int) -> None:
+        # A read that finds nothing costs an exception, so leave a short queue to the loop's next turn.
+        for _ in range(len(self.pending) // 4 + 1):
+            try:
+                message = self.sock.recv(MAX_MESSAGE)  # whole, even if it is more than was invited
+            except BlockingIOError:
+                return
+            except OSError as error:
+                self.fail(error)
+                return
+            attempt = self.pending.get(int.from_bytes(message[:2]))
+            if attempt and is_reply_to(attempt, message):
+                del self.pending[attempt.ident]
+                if self.retired:
+                    self.close_if_done()
+                self._channel.outcomes.replied(attempt, message)
+                if not self.pending:
+                    return
+
+
+def _connect(address: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in address else socket.AF_INET
+    sock = socket.socket(family, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK)
+    try:
+        if "%" in address:  # only getaddrinfo turns a link's name into its number
+            sock.connect(socket.getaddrinfo(address, port, flags=socket.AI_NUMERICHOST)[0][4])
+        else:
+            sock.connect((address, port))
+    except OSError:
+        sock.close()
+        raise
+    return sock

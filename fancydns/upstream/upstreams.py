@@ -1,0 +1,150 @@
+"""All the upstreams of a running resolver. Everything but `health` belongs to the query thread."""
+
+import logging
+from collections.abc import Callable
+
+from fancydns.model.config import Upstream
+from fancydns.model.health import Health
+from fancydns.net.loop import Loop
+from fancydns.net.tls import Handshakes
+from fancydns.upstream.exchange import Exchange
+from fancydns.upstream.forwarder import Forwarder
+from fancydns.upstream.plan import UpstreamPlan
+from fancydns.upstream.probes import Probes
+from fancydns.upstream.route import Route
+from fancydns.upstream.server import Server
+from fancydns.wire.query import Question
+
+log = logging.getLogger(__name__)
+
+# An exchange that began before a reload may still be working down its list of old upstreams.
+_TIMEOUTS_BEFORE_CLOSING = 10
+
+
+class Upstreams:
+    """`on_limit` is told the name of a limit each time that it turns a question away."""
+
+    def __init__(self, loop: Loop, handshakes: Handshakes, on_limit: Callable[[str], None]) -> None:
+        self.routes: dict[str, Route] = {}
+        self._loop = loop
+        self._handshakes = handshakes
+        self._on_limit = on_limit
+        self._probes = Probes(loop, lambda exchange: self._forwarder.start(exchange), self._in_use)
+        self._forwarder: Forwarder = Forwarder(loop, self._probes.probe, self._probes.check_for_loop)
+        self._servers: dict[tuple[Upstream, bytes], Server] = {}
+        self._leaving: dict[Server, float] = {}
+        self._bootstrap = Route(())
+        self._none_usable = False
+        self._turned_away = 0
+        self._logged: dict[Server, str] = {}
+
+    @property
+    def outstanding(self) -> int:
+        return self._forwarder.admission.outstanding
+
+    def apply(self, plan: UpstreamPlan) -> None:
+        """An upstream that is in both the old plan and the new keeps its connections and its standing."""
+        old, new = self._servers, dict[tuple[Upstream, bytes], Server]()
+
+        def server_for(upstream: Upstream) -> Server:
+            trust = plan.trust.get(upstream)
+            key = (upstream, trust.digest if trust else b"")
+            if key not in new:
+                context = trust.context if trust else None
+                new[key] = old.get(key) or Server(
+                    self._loop, self._handshakes, upstream, context, self._ask_bootstrap, self._forwarder
+                )
+            return new[key]
+
+        def route_for(name: str, upstreams: tuple[Upstream, ...]) -> Route:
+            route = self.routes.get(name)
+            servers = tuple(map(server_for, upstreams))
+            return (
+                route
+                if route and (route.servers, route.fastest) == (servers, fastest)
+                else Route(servers, fastest)
+            )
+
+        fastest = self._forwarder.fastest = plan.options.strategy == "fastest"
+        self._forwarder.timeout = plan.options.timeout
+        self.routes = {name: route_for(name, upstreams) for name, upstreams in plan.routes.items()}
+        self._bootstrap = Route([server_for(upstream) for upstream in plan.bootstrap])
+        self._servers = new
+        self._none_usable = plan.none_usable
+        forwarding = sum(1 for route in self.routes.values() if route.servers)
+        self._forwarder.admission.resize(plan.options.max_outstanding, forwarding)
+        for key in old.keys() - new.keys():
+            self._leaving[old[key]] = self._loop.clock + _TIMEOUTS_BEFORE_CLOSING * plan.options.timeout
+        for key in new.keys() - old.keys():
+            if key[0] in plan.trust:  # opens the connection, and shows a bad certificate before it matters
+                self._probes.probe(new[key])
+
+    def ask(self, exchange: Exchange) -> None:
+        """The exchange may be done before this returns."""
+        if exchange.question.name in self._probes.markers:
+            self._probes.came_back(exchange.question.name)
+            exchange.error = "forwarding loop"
+        elif not exchange.route.servers:
+            exchange.error = "no upstreams"
+        elif self._forwarder.admission.enter(exchange):
+            self._forwarder.start(exchange)
+            return
+        else:
+            self._turned_away += 1
+            self._on_limit("upstream_options.max_outstanding")
+            exchange.error = (
+                "all upstreams are down" if exchange.route.down else "too many outstanding queries"
+            )
+        exchange.finished = True
+        exchange.done(exchange)
+
+    def tidy(self) -> None:
+        """To be called once a second: closes what is idle, and logs the changes of health."""
+        for server, deadline in tuple(self._leaving.items()):
+            server.close_idle()
+            if deadline < self._loop.clock:
+                server.close()
+                del self._leaving[server]
+                self._logged.pop(server, None)
+        for server in self._servers.values():
+            server.close_idle()
+            self._log_change(server)
+
+    def stop(self) -> None:
+        servers, self._servers = self._servers, {}
+        self._forwarder.abandon()
+        for server in (*servers.values(), *self._leaving):
+            server.close()
+
+    def health(self) -> Health:
+        users: dict[Server, list[str]] = {}
+        for name, route in self.routes.items():
+            for server in route.servers:
+                users.setdefault(server, []).append(name)
+        degraded = ["upstreams: none usable"] if self._none_usable else []
+        for server in users:
+            if complaint := server.standing.complaint:
+                degraded.append(f"upstreams: {server.text} {complaint}")
+        servers = [
+            {"address": server.text, "routes": names, **server.standing.figures()}
+            for server, names in users.items()
+        ]
+        details = {"servers": servers, "outstanding": self.outstanding, "turned_away": self._turned_away}
+        return Health(tuple(degraded), details)
+
+    def _in_use(self, server: Server) -> bool:
+        return server in self._servers.values()
+
+    def _ask_bootstrap(self, question: Question, done: Callable[[Exchange], None]) -> None:
+        exchange = Exchange(self._bootstrap, question, done)
+        exchange.error = "no server to ask: set upstream_options.bootstrap"
+        self._forwarder.start(exchange)
+
+    def _log_change(self, server: Server) -> None:
+        complaint = server.standing.complaint
+        if complaint is None:
+            if self._logged.pop(server, None):
+                log.info("upstream %s works again", server.text)
+        elif self._logged.get(server) != server.standing.state:
+            self._logged[server] = server.standing.state
+            log.warning("upstream %s %s", server.text, complaint)
