@@ -13,7 +13,7 @@ from fancydns.wire.types import FORMERR, NOERROR, NOTIMP, NXDOMAIN, RCODE, REFUS
 # One timer looks over all the attempts. With a timer each, a miss would cost several microseconds more.
 _SWEEP_SECONDS = 0.02
 _LEAST_PATIENCE = 0.1
-# As shares of the timeout: the longest wait before the next upstream is asked, and before a query is repeated.
+# As shares of the timeout: the longest wait for an upstream before the next is asked, and before a repeat.
 _MOST_PATIENCE = 0.25
 _REPEAT_AFTER = 0.4
 _NO_EDNS_SECONDS = 600.0
