@@ -1,0 +1,19 @@
+"""What a search of the log asks for. It is apart from the reader, so that SQLite is loaded only when needed."""
+
+from typing import NamedTuple
+
+
+class Filter(NamedTuple):
+    search: str | None = None  # a part of the name
+    client: str | None = None  # an address, a network, or how the address starts
+    group: str | None = None
+    outcome: str | None = None
+    qtype: int | None = None
+    since: float = 0.0
+    until: float | None = None
+    before: int | None = None  # ids, both exclusive
+    after: int | None = None
+
+
+class UnreadableLogError(Exception):
+    pass

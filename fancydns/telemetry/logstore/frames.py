@@ -1,0 +1,41 @@
+"""What the resolver sends to the log's process.
+
+A frame is a header, the time marks, and two lines for each query: its client and its entry. A mark is a pair
+of doubles: the number of the first line that it holds for, and the time. A frame with no queries asks the
+process to commit and report.
+"""
+
+import struct
+from typing import NamedTuple
+
+HEADER = struct.Struct("=III")  # queries, bytes of marks, bytes of lines
+COMMIT = HEADER.pack(0, 0, 0)
+
+
+class Report(NamedTuple):
+    """What the process says after each commit, as one line of JSON."""
+
+    stored: int
+    error: str | None = None
+
+
+def client(text: str) -> bytes:
+    return " ".join(text.split()).encode(errors="replace") + b"\n"
+
+
+def entry(
+    group: str | None,
+    name: str,
+    qtype: int,
+    outcome: str,
+    rcode: int,
+    object: str | None,
+    upstream: str | None,
+    latency: float,
+    transport: str,
+) -> bytes:
+    """No field can hold a tab or a line break: names are escaped, and the rest has been validated."""
+    return (
+        f"{name}\t{int(latency * 1e6)}\t{outcome!s}\t{group or ''}\t{qtype}\t{rcode}"
+        f"\t{object or ''}\t{upstream or ''}\t{transport}\n"
+    ).encode()

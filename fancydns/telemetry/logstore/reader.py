@@ -1,0 +1,133 @@
+"""Reads the log, inside the resolver.
+
+SQLite runs without the interpreter lock, so it does all the filtering, and hands each result back as one JSON
+value rather than row by row.
+"""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from fancydns.telemetry.logstore import schema
+from fancydns.telemetry.logstore.clients import packed_range
+from fancydns.telemetry.logstore.filters import Filter, UnreadableLogError
+from fancydns.telemetry.logstore.tops import CATEGORIES, STEPS
+
+# With more matching names than this in a segment, it is quicker to test each query's own name.
+_FEW_NAMES = 500
+
+_SEGMENTS = """
+SELECT json_group_array(json_object(
+    'queries_from', max(queries_from, :first_id), 'queries_to', min(queries_to, :last_id),
+    'names_from', names_from, 'names_to', names_to, 'kinds_from', kinds_from, 'kinds_to', kinds_to,
+    'clients_from', clients_from, 'clients_to', clients_to,
+    'all_in_time', earliest_ms >= :since_ms AND latest_ms < :until_ms
+)) FROM segments
+WHERE latest_ms >= :since_ms AND earliest_ms < :until_ms AND queries_to >= :first_id AND queries_from <= :last_id
+"""
+_ROWS = """
+SELECT json_group_array(json_object(
+    'id', queries.id, 'time', time_ms, 'client', clients.client, 'group', nullif(client_group, ''),
+    'name', names.name, 'type', qtype, 'outcome', outcome, 'rcode', rcode, 'object', nullif(object, ''),
+    'upstream', nullif(upstream, ''), 'latency_ms', latency_us / 1000.0, 'transport', transport
+)) FROM queries
+JOIN clients ON clients.id = queries.client JOIN names ON names.id = queries.name
+JOIN kinds ON kinds.id = queries.kind
+WHERE queries.id IN (SELECT value FROM json_each(?))
+"""
+_LEADERS = """
+SELECT json_group_array(json_array(key, total)) FROM (
+    SELECT key, sum(count) AS total FROM tops WHERE step = ? AND category = ? AND bucket >= ?
+    GROUP BY key ORDER BY total DESC, key LIMIT ?
+)"""
+
+
+def search(path: Path, wanted: Filter, limit: int) -> list[dict[str, Any]]:
+    """The newest queries that fit, newest first."""
+    values = _values(wanted)
+    with _reading(path) as db:
+        if db is None:
+            return []
+        found: list[int] = []
+        for segment in sorted(_json(db, _SEGMENTS, values), key=lambda each: -each["queries_to"]):
+            found += _search_segment(db, wanted, values | segment, limit - len(found))
+            if len(found) == limit:
+                break
+        rows: list[dict[str, Any]] = _json(db, _ROWS, [json.dumps(found)])
+    return sorted((row | {"time": row["time"] / 1000} for row in rows), key=lambda row: -row["id"])
+
+
+def leaders(path: Path, since: int, step: int, limit: int) -> dict[str, list[tuple[str, int]]]:
+    """The leaders of each category since a time, which is a multiple of `step`."""
+    step = min(step, max(STEPS))
+    with _reading(path) as db:
+        return {
+            category: _json(db, _LEADERS, (step, category, since, limit)) if db else []
+            for category in CATEGORIES
+        }
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[sqlite3.Connection | None]:
+    """One consistent view of the log; None if there is none yet, or none that this release can read."""
+    try:
+        if not path.exists():
+            yield None
+            return
+        with closing(schema.open_for_reading(path)) as db:
+            db.executescript("PRAGMA temp_store = MEMORY; PRAGMA cache_size = -500; BEGIN")
+            yield db if schema.version_of(db) == schema.VERSION else None
+    except (sqlite3.Error, OSError) as error:
+        raise UnreadableLogError(f"cannot read {path}: {error}") from error
+
+
+def _values(wanted: Filter) -> dict[str, Any]:
+    low, high = packed_range(wanted.client or "") or (None, None)
+    return wanted._asdict() | {
+        "first_id": (wanted.after or 0) + 1,
+        "last_id": 2**62 if wanted.before is None else wanted.before - 1,
+        "since_ms": round(wanted.since * 1000),
+        "until_ms": 2**62 if wanted.until is None else round(wanted.until * 1000),
+        "low": low,
+        "high": high,
+    }
+
+
+def _search_segment(db: sqlite3.Connection, wanted: Filter, values: dict[str, Any], limit: int) -> list[int]:
+    tests = [] if values["all_in_time"] else ["time_ms >= :since_ms AND time_ms < :until_ms"]
+    for column, test in _text_tests(wanted, values):
+        table = f"{column}s"
+        span = f"id BETWEEN :{table}_from AND :{table}_to"
+        most = _FEW_NAMES + 1 if column == "name" else -1
+        ids = _ids(db, f"SELECT id FROM {table} WHERE {span} AND {test} LIMIT {most}", values)
+        if not ids:
+            return []
+        if len(ids) == most:
+            tests.append(f"(SELECT {test} FROM names WHERE names.id = queries.name)")
+        else:
+            tests.append(f"{column} IN ({','.join(map(str, ids))})")
+    where = " AND ".join(["id BETWEEN :queries_from AND :queries_to", *tests])
+    return _ids(db, f"SELECT id FROM queries WHERE {where} ORDER BY id DESC LIMIT {limit}", values)
+
+
+def _text_tests(wanted: Filter, values: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """A column of `queries`, and the test for the table that it refers to. The smallest tables come first."""
+    kind = {"client_group = :group": wanted.group, "outcome = :outcome": wanted.outcome}
+    tests = [test for test, value in (kind | {"qtype = :qtype": wanted.qtype}).items() if value is not None]
+    if tests:
+        yield "kind", " AND ".join(tests)
+    if wanted.client:
+        yield "client", "packed BETWEEN :low AND :high" if values["low"] else "instr(client, :client) = 1"
+    if wanted.search:
+        yield "name", "instr(names.name, :search)"
+
+
+def _ids(db: sqlite3.Connection, select: str, values: dict[str, Any]) -> list[int]:
+    return list(_json(db, f"SELECT json_group_array(id) FROM ({select})", values))
+
+
+def _json(db: sqlite3.Connection, select: str, values: Any) -> Any:
+    return json.loads(db.execute(select, values).fetchone()[0])

@@ -1,0 +1,117 @@
+"""Writes the queries of one segment.
+
+The work for each query is left to C (map, zip and SQLite). Python runs only for a line that is new.
+"""
+
+import sqlite3
+from collections.abc import Callable, Sequence
+from itertools import chain
+from typing import Any, TypeVar
+
+from fancydns.telemetry.logstore import clients
+
+V = TypeVar("V")
+
+_ROWS_PER_INSERT = 128
+_MAX_KNOWN_ENTRIES = 20_000
+
+
+class _Memo(dict[bytes, V]):
+    def __init__(self, make: Callable[[bytes], V]) -> None:
+        self._make = make
+
+    def __missing__(self, key: bytes) -> V:
+        value = self[key] = self._make(key)
+        return value
+
+
+class _Dictionary(dict[bytes, int]):
+    """Numbers the texts of one table, and remembers which are not stored yet."""
+
+    def __init__(self, db: sqlite3.Connection, table: str) -> None:
+        self.first: int = db.execute(f"SELECT coalesce(max(id), 0) + 1 FROM {table}").fetchone()[0]
+        self._unsaved: list[bytes] = []
+
+    def __missing__(self, key: bytes) -> int:
+        self._unsaved.append(key)
+        number = self[key] = self.first + len(self)
+        return number
+
+    def take_unsaved(self) -> list[str]:
+        """In the order of their numbers, which is the order in which SQLite hands out row ids."""
+        unsaved, self._unsaved = self._unsaved, []
+        return list(map(bytes.decode, unsaved))
+
+    def span(self) -> tuple[int, int]:
+        return self.first, self.first + len(self) - 1
+
+
+class Segment:
+    def __init__(self, db: sqlite3.Connection, started_ms: int, anonymize: bool) -> None:
+        self.started_ms = self._earliest_ms = self._latest_ms = started_ms
+        self.queries = 0
+        self._db = db
+        self._anonymize = anonymize
+        self._id = db.execute("SELECT coalesce(max(id), 0) + 1 FROM segments").fetchone()[0]
+        self._first_query = 1 + (
+            db.execute("SELECT max(seq) FROM sqlite_sequence WHERE name = 'queries'").fetchone()[0] or 0
+        )
+        self._names = _Dictionary(db, "names")
+        self._kinds = _Dictionary(db, "kinds")
+        self._clients = _Dictionary(db, "clients")
+        self._entries = _Memo(self._number_entry)
+
+    @property
+    def texts(self) -> int:
+        return len(self._names) + len(self._kinds) + len(self._clients)
+
+    def add(self, times_ms: list[int], client_lines: list[bytes], entry_lines: list[bytes]) -> None:
+        if len(self._entries) > _MAX_KNOWN_ENTRIES:
+            self._entries.clear()
+        values = [0] * (5 * len(times_ms))
+        values[0::5] = times_ms
+        values[1::5] = map(self._clients.__getitem__, client_lines)
+        numbers = list(chain.from_iterable(map(self._entries.__getitem__, entry_lines)))
+        values[2::5], values[3::5], values[4::5] = numbers[0::3], numbers[1::3], numbers[2::3]
+        self._insert("queries", 5, values)
+        self._store_texts()
+        self.queries += len(times_ms)
+        self._earliest_ms = min(self._earliest_ms, min(times_ms))
+        self._latest_ms = max(self._latest_ms, max(times_ms))
+
+    def save(self) -> None:
+        """Records how far the segment has come. Readers see only what this covers."""
+        self._db.execute(
+            "REPLACE INTO segments VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (
+                *(self._id, self._anonymize, self._earliest_ms, self._latest_ms),
+                *(self._first_query, self._first_query + self.queries - 1),
+                *(*self._names.span(), *self._kinds.span(), *self._clients.span()),
+            ),
+        )
+
+    def close(self) -> None:
+        self.save()
+        del self._entries  # it refers back to the segment, and would wait for the garbage collector
+
+    def _number_entry(self, line: bytes) -> tuple[int, int, int]:
+        name, latency_us, kind = line.split(b"\t", 2)
+        return self._names[name], self._kinds[kind], int(latency_us)
+
+    def _store_texts(self) -> None:
+        self._insert("names", 1, self._names.take_unsaved())
+        self._insert("kinds", 7, [part for kind in self._kinds.take_unsaved() for part in kind.split("\t")])
+        for client in self._clients.take_unsaved():
+            shown = clients.anonymized(client) if self._anonymize else client
+            self._insert("clients", 2, (shown, clients.packed(shown)))
+
+    def _insert(self, table: str, columns: int, values: Sequence[Any]) -> None:
+        """One statement for many rows costs a third of what executemany does."""
+        row = f"(NULL{', ?' * columns})"
+        for rows in (_ROWS_PER_INSERT, 1):
+            size = rows * columns
+            whole = len(values) - len(values) % size
+            if whole:
+                statement = f"INSERT INTO {table} VALUES {', '.join([row] * rows)}"
+                self._db.executemany(statement, (values[at : at + size] for at in range(0, whole, size)))
+                values = values[whole:]

@@ -1,0 +1,80 @@
+"""The most asked names and the busiest clients, added up as queries come so that reading them is cheap.
+
+Each period keeps only its leaders, so a name that was never among them is undercounted.
+"""
+
+import sqlite3
+from collections import Counter
+
+from fancydns.telemetry.logstore.clients import anonymized
+
+CATEGORIES = ("names", "blocked", "clients")
+# The length of a period in seconds, and for how long such periods are kept.
+STEPS = {60: 3600, 600: 86400, 3600: 30 * 86400}
+_MAX_UNSAVED = 20_000
+# A period that is still open keeps more, so that a slow and steady name can rise.
+_ROOM_TO_RISE = 5
+
+_ADD = "INSERT INTO tops VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET count = count + excluded.count"
+_TRIM = """
+DELETE FROM tops WHERE (step, category, bucket) = (?1, ?2, ?3) AND key IN (
+    SELECT key FROM tops WHERE (step, category, bucket) = (?1, ?2, ?3) ORDER BY count DESC LIMIT -1 OFFSET ?4
+)"""
+
+
+class Tops:
+    def __init__(self, db: sqlite3.Connection, kept: int, anonymize: bool) -> None:
+        self._db = db
+        self._kept = kept
+        self._anonymize = anonymize
+        self._minute = 0
+        self._clients: Counter[bytes] = Counter()
+        self._entries: Counter[bytes] = Counter()
+        self._untrimmed: set[tuple[int, int]] = set()
+
+    def add(self, time: int, client_lines: list[bytes], entry_lines: list[bytes]) -> None:
+        minute = time - time % 60
+        if minute != self._minute or len(self._entries) + len(self._clients) > _MAX_UNSAVED:
+            self.save()
+            self._minute = minute
+        self._clients.update(client_lines)
+        self._entries.update(entry_lines)
+
+    def save(self) -> None:
+        if not self._entries:
+            return
+        asked: Counter[bytes] = Counter()
+        blocked: Counter[bytes] = Counter()
+        for line, count in self._entries.items():
+            name, _, outcome, _ = line.split(b"\t", 3)
+            counts = blocked if outcome == b"blocked" else asked
+            counts[name] = counts.get(name, 0) + count
+        for category, counts in zip(CATEGORIES, (asked, blocked, self._clients), strict=True):
+            leaders = [(key.decode(), count) for key, count in counts.most_common(self._kept)]
+            if category == "clients" and self._anonymize:
+                leaders = [(anonymized(key), count) for key, count in leaders]
+            for step in STEPS:
+                bucket = self._minute - self._minute % step
+                self._db.executemany(_ADD, [(step, category, bucket, *leader) for leader in leaders])
+                self._untrimmed.add((step, bucket))
+        self._clients.clear()
+        self._entries.clear()
+
+    def prune(self, now: float, retention: float) -> None:
+        for category in CATEGORIES:
+            for step, bucket in self._untrimmed:
+                kept = self._kept * (_ROOM_TO_RISE if bucket + step > now else 1)
+                self._db.execute(_TRIM, (step, category, bucket, kept))
+            for step, lifetime in STEPS.items():
+                self._db.execute(
+                    "DELETE FROM tops WHERE step = ? AND category = ? AND bucket < ?",
+                    (step, category, now - min(lifetime, retention) - step),
+                )
+        self._untrimmed = {(step, bucket) for step, bucket in self._untrimmed if bucket + step > now}
+
+    def drop_oldest(self) -> bool:
+        return self._db.execute("DELETE FROM tops WHERE bucket = (SELECT min(bucket) FROM tops)").rowcount > 0
+
+    def anonymize_past(self) -> None:
+        rows = self._db.execute("DELETE FROM tops WHERE category = 'clients' RETURNING *").fetchall()
+        self._db.executemany(_ADD, ((*row[:3], anonymized(row[3]), row[4]) for row in rows))

@@ -1,0 +1,203 @@
+"""Queries over time, taken from the counters and kept across restarts. It needs no query log."""
+
+import logging
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fancydns.model.health import Health
+from fancydns.storage.atomic import set_aside
+from fancydns.storage.versioned import DamagedError, NewerFormatError, read_json, write_json
+from fancydns.telemetry.counters import LATENCY_BOUNDS, Counters
+from fancydns.wire.types import SERVFAIL
+
+log = logging.getLogger(__name__)
+
+FILE_NAME = "statistics.json"
+_FORMAT = ("fancy-dns-statistics", 1)
+_SECONDS_BETWEEN_SAVES = 300
+
+COUNTS = ("queries", "local", "blocked", "forwarded", "refused", "cached", "failed")
+# The latency histogram is kept beside the counts, under keys that name their upper bounds.
+_LATENCY_KEYS = (*(f"{bound * 1000:g}ms" for bound in LATENCY_BOUNDS), "slower")
+
+
+class Range(NamedTuple):
+    step: int
+    buckets: int
+
+
+RANGES = {"1h": Range(60, 60), "24h": Range(600, 144), "7d": Range(3600, 168), "30d": Range(21600, 120)}
+
+
+class Statistics:
+    def __init__(
+        self, counters: Counters, data_dir: Path | None, clock: Callable[[], float] = time.time
+    ) -> None:
+        self._counters = counters
+        self._path = data_dir / FILE_NAME if data_dir else None
+        self._clock = clock
+        self._lock = threading.Lock()
+        self._since = self._sampled_at = clock()
+        self._sampled: Counter[str] = Counter()
+        self._all_time: Counter[str] = Counter()
+        self._series: dict[str, dict[int, Counter[str]]] = {name: {} for name in RANGES}
+        self._unsaved = False
+        self._error: str | None = None
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="statistics", daemon=True)
+        if self._path:
+            self._load(self._path)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        if self._thread.is_alive():
+            self._thread.join()
+
+    def health(self) -> Health:
+        return Health((f"statistics: {self._error}",) if self._error else (), {"since": self._since})
+
+    def report(self, range_name: str) -> dict[str, Any]:
+        step, length = RANGES[range_name]
+        with self._lock:
+            self._sample()
+            since = (int(self._sampled_at) // step - length + 1) * step
+            kept = self._series[range_name]
+            buckets = {start: kept.get(start, {}) for start in range(since, since + length * step, step)}
+            totals = _sum(buckets.values())
+            return {
+                "range": range_name,
+                "since": since,
+                "step": step,
+                "totals": _counts(totals) | {"blocked_share": totals["blocked"] / (totals["queries"] or 1)},
+                "all_time": _counts(self._all_time) | {"since": self._since},
+                "series": [{"time": start} | _counts(bucket) for start, bucket in buckets.items()],
+                "latency": _latency(totals),
+            }
+
+    def _run(self) -> None:
+        saved_at = time.monotonic()
+        stopping = False
+        while not stopping:
+            stopping = self._stopping.wait(60 - self._clock() % 60)
+            with self._lock:
+                self._sample()
+            if self._path and (stopping or time.monotonic() - saved_at >= _SECONDS_BETWEEN_SAVES):
+                saved_at = time.monotonic()
+                self._save(self._path)
+
+    def _sample(self) -> None:
+        """Adds what has been counted since the last sample. One is taken as each minute ends."""
+        now, current = self._clock(), _read(self._counters)
+        # The new queries belong to the minute of the last sample, unless the clock has been set meanwhile.
+        when = int(self._sampled_at if 0 <= now - self._sampled_at < 120 else now)
+        new = current - self._sampled
+        self._sampled, self._sampled_at = current, now
+        if not new:
+            return
+        self._unsaved = True
+        self._all_time.update(new)
+        for name, (step, length) in RANGES.items():
+            buckets = self._series[name]
+            buckets.setdefault(when - when % step, Counter()).update(new)
+            if len(buckets) > length + 1:
+                del buckets[max(buckets, key=lambda start: abs(start - when))]
+
+    def _load(self, path: Path) -> None:
+        try:
+            body = read_json(path, *_FORMAT)
+            series = {
+                name: {int(start): _counter(bucket) for start, bucket in body["series"][name].items()}
+                for name in RANGES
+            }
+            self._since, self._all_time, self._series = (
+                float(body["since"]),
+                _counter(body["all_time"]),
+                series,
+            )
+        except (FileNotFoundError, NotADirectoryError):
+            pass
+        except (OSError, NewerFormatError) as error:
+            self._error = f"{error}; they are not kept across restarts"
+            self._path = None
+            log.warning("statistics: %s", self._error)
+        except (DamagedError, AttributeError, KeyError, TypeError, ValueError):
+            set_aside(path)
+            log.warning("statistics: %s is damaged, and was set aside", path)
+
+    def _save(self, path: Path) -> None:
+        with self._lock:
+            if not self._unsaved:
+                return
+            series = {
+                name: {start: dict(bucket) for start, bucket in buckets.items()}
+                for name, buckets in self._series.items()
+            }
+            body = {"since": self._since, "all_time": dict(self._all_time), "series": series}
+            self._unsaved = False
+        try:
+            write_json(path, *_FORMAT, body)
+            self._error = None
+        except (OSError, NewerFormatError) as error:
+            self._unsaved = True
+            self._error = f"cannot save {path}: {getattr(error, 'strerror', error)}"
+
+
+def _read(counters: Counters) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for labels, count in counters.queries():
+        counts["queries"] += count
+        counts[labels.outcome] += count
+        counts["cached"] += count if labels.cached and labels.outcome == "forwarded" else 0
+        counts["failed"] += count if labels.rcode == SERVFAIL else 0
+    histogram, seconds = counters.latencies()
+    counts.update(dict(zip(_LATENCY_KEYS, histogram, strict=True)), latency_us=round(seconds * 1e6))
+    return counts
+
+
+def _counter(saved: Mapping[str, Any]) -> Counter[str]:
+    return Counter({key: int(count) for key, count in saved.items()})
+
+
+def _sum(buckets: Iterable[Mapping[str, int]]) -> Counter[str]:
+    total: Counter[str] = Counter()
+    for bucket in filter(None, buckets):
+        total.update(bucket)
+    return total
+
+
+def _counts(bucket: Mapping[str, int]) -> dict[str, Any]:
+    return {key: bucket.get(key, 0) for key in COUNTS}
+
+
+def _latency(totals: Counter[str]) -> dict[str, Any]:
+    histogram = [totals[key] for key in _LATENCY_KEYS]
+    return latency_summary(histogram, totals["latency_us"] / 1000)
+
+
+def latency_summary(histogram: list[int], total_ms: float) -> dict[str, Any]:
+    count = sum(histogram)
+    return {
+        "count": count,
+        "average_ms": round(total_ms / count, 2) if count else None,
+        "p50_ms": _percentile(histogram, 0.5),
+        "p95_ms": _percentile(histogram, 0.95),
+        "histogram": histogram,
+    }
+
+
+def _percentile(histogram: list[int], share: float) -> float | None:
+    """An estimate, which takes the times within a bucket to be spread evenly."""
+    wanted = sum(histogram) * share
+    edges = (0.0, *LATENCY_BOUNDS, LATENCY_BOUNDS[-1])
+    for count, low, high in zip(histogram, edges, edges[1:], strict=False):
+        if count and wanted <= count:
+            return round((low + (high - low) * wanted / count) * 1000, 2)
+        wanted -= count
+    return None

@@ -1,0 +1,1 @@
+"""The routes of the resolver's HTTP API."""

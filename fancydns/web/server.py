@@ -1,0 +1,111 @@
+"""An HTTP server for any WSGI app, whose addresses, certificate and app can be swapped while it runs."""
+
+from __future__ import annotations
+
+import socket
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+
+from fancydns.model.config import Listen
+from fancydns.model.health import Health
+from fancydns.model.problems import InvalidError, Problem
+from fancydns.net.certificates import CertificateError, ServerCertificate
+from fancydns.net.loop import Loop
+from fancydns.web.doorway import Doorway, Visitor
+from fancydns.web.sockets import listen_on
+
+if TYPE_CHECKING:
+    from fancydns.model.config.dns import TlsFiles
+    from fancydns.web.workers import Workers
+
+
+@dataclass
+class Plan:
+    app: WSGIApplication
+    certificate: ServerCertificate | None = None
+    sockets: dict[str, socket.socket] = field(default_factory=dict)
+    newly_bound: list[socket.socket] = field(default_factory=list)
+
+    def abandon(self) -> None:
+        for sock in self.newly_bound:
+            sock.close()
+
+
+class WebServer:
+    def __init__(self, name: str, max_body: int = 64 * 1024, threads: int = 6) -> None:
+        self._name = name
+        self._max_body = max_body
+        self._threads = threads
+        self._loop = Loop(name)
+        self._doorway = Doorway(self._loop, self._answer)
+        self._workers: Workers | None = None
+        self._plan: Plan | None = None
+
+    def prepare(self, listen: Sequence[Listen], tls: TlsFiles, app: WSGIApplication) -> Plan:
+        """Binds the addresses that are new. Raises InvalidError or OSError, and then nothing has changed."""
+        plan = Plan(app, _certificate(tls) if listen else None)
+        held = self._plan.sockets if self._plan else {}
+        leaving = [sock for address, sock in held.items() if address not in map(str, listen)]
+        try:
+            for address in listen:
+                sock = held.get(str(address))
+                if sock is None:
+                    sock = listen_on(address, leaving, early=self._plan is None)
+                    plan.newly_bound.append(sock)
+                plan.sockets[str(address)] = sock
+        except OSError:
+            plan.abandon()
+            raise
+        return plan
+
+    def apply(self, plan: Plan) -> None:
+        """Requests in flight finish undisturbed, so one of them may be what calls this."""
+
+        def swap() -> None:
+            self._plan = plan
+            self._doorway.serve(plan.sockets.values(), plan.certificate)
+
+        self._loop.call(swap)
+
+    def start(self) -> None:
+        self._loop.start()
+
+    def stop(self) -> None:
+        self._loop.call(lambda: self._doorway.serve((), None))
+        if self._workers:
+            self._workers.stop()
+        self._loop.stop()
+
+    def health(self) -> Health:
+        plan = self._plan
+        certificate = plan.certificate if plan else None
+        details = {"listen": list(plan.sockets) if plan else [], "tls": certificate is not None}
+        if certificate is None:
+            return Health((), details)
+        certificate.refresh()
+        degraded = tuple(f"{self._name}: {problem}" for problem in certificate.problems())
+        return Health(degraded, details | {"certificate_expires": certificate.expires})
+
+    def _answer(self, visitor: Visitor) -> None:
+        if self._workers is None:
+            from fancydns.web.workers import (
+                Workers,
+            )  # cheroot is loaded for the first request, not at the start
+
+            self._workers = Workers(self._call_app, self._threads, self._max_body, self._doorway.take_back)
+        self._workers.answer(visitor)
+
+    def _call_app(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        assert self._plan
+        return self._plan.app(environ, start_response)
+
+
+def _certificate(tls: TlsFiles) -> ServerCertificate | None:
+    if not (tls.cert_file and tls.key_file):
+        return None
+    try:
+        return ServerCertificate(tls.cert_file, tls.key_file, ["http/1.1"])
+    except CertificateError as error:
+        raise InvalidError([Problem(str(error), key="api.tls")]) from None

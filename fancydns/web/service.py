@@ -1,0 +1,85 @@
+"""The resolver's API, on its listeners and on the control socket."""
+
+import logging
+from contextlib import suppress
+from pathlib import Path
+from wsgiref.types import WSGIApplication
+
+from fancydns.model.config import ApiConfig
+from fancydns.model.health import Health
+from fancydns.web import control
+from fancydns.web.backend import Backend
+from fancydns.web.brake import Brake
+from fancydns.web.lazy import LazyApp
+from fancydns.web.server import Plan, WebServer
+
+__all__ = ["ApiService", "Plan"]
+
+log = logging.getLogger(__name__)
+
+
+class ApiService:
+    def __init__(self, backend: Backend, control_socket: Path | None) -> None:
+        self._backend = backend
+        self._brake = Brake()
+        self._network = WebServer("api")
+        self._app: tuple[ApiConfig, WSGIApplication] | None = None
+        # The control socket has workers of its own, so that no crowd on the network can hold up a reload.
+        self._control = WebServer("control", threads=3)
+        self._control_path = control_socket
+        self._control_error: str | None = None
+        self._control_open = False
+
+    def prepare(self, config: ApiConfig) -> Plan:
+        """Binds the addresses that are new. Raises InvalidError or OSError, and then nothing has changed."""
+
+        def build() -> WSGIApplication:
+            from fancydns.web.api.app import network_app
+
+            return network_app(self._backend, config, self._brake)
+
+        if self._app is None or self._app[0] != config:  # the pages' sessions outlive other changes
+            self._app = (config, LazyApp(build))
+        return self._network.prepare(config.listen if config.enabled else (), config.tls, self._app[1])
+
+    def apply(self, plan: Plan) -> None:
+        self._network.apply(plan)
+        if self._control_error:
+            self._open_control()
+
+    def start(self) -> None:
+        self._open_control()
+        self._control.start()
+        self._network.start()
+
+    def stop(self) -> None:
+        if self._control_path and self._control_open:
+            with suppress(OSError):
+                self._control_path.unlink()
+        self._network.stop()
+        self._control.stop()
+
+    def health(self) -> Health:
+        network = self._network.health()
+        degraded = (*network.degraded, *filter(None, [self._control_error]))
+        path = str(self._control_path) if self._control_open else None
+        return Health(degraded, {**network.details, "control_socket": path})
+
+    def _open_control(self) -> None:
+        """Without its control socket the resolver still serves."""
+
+        def build() -> WSGIApplication:
+            from fancydns.web.api.app import control_app
+
+            return control_app(self._backend)
+
+        if self._control_path is None:
+            return
+        try:
+            sock = control.listen(self._control_path)
+        except OSError as error:
+            self._control_error = f"control socket: cannot create {self._control_path}: {error.strerror}"
+            log.warning("%s", self._control_error)
+            return
+        self._control_open, self._control_error = True, None
+        self._control.apply(Plan(LazyApp(build), sockets={str(self._control_path): sock}))
