@@ -80,7 +80,9 @@ def build(target: str, wheel: Path) -> Path:
     log = source.with_name("build.log")
     command = ["dpkg-buildpackage", "--build=binary", "--no-sign", "--no-check-builddeps", "--no-pre-clean"]
     with log.open("w") as output:
-        result = subprocess.run([*command, "--host-arch", architecture], cwd=source, stdout=output, stderr=output)
+        result = subprocess.run(
+            [*command, "--host-arch", architecture], cwd=source, stdout=output, stderr=output
+        )
     if result.returncode:
         raise SystemExit(f"{log.read_text()}\nthe build for {target} failed")
     shutil.rmtree(source)

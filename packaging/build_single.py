@@ -17,7 +17,9 @@ OUTPUT = ROOT / "dist"
 
 
 def main() -> None:
-    this_machine = next((name for name, machine in MACHINES.items() if machine == platform.machine()), "amd64")
+    this_machine = next(
+        (name for name, machine in MACHINES.items() if machine == platform.machine()), "amd64"
+    )
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("architecture", nargs="?", choices=MACHINES, default=this_machine)
     architecture = parser.parse_args().architecture
@@ -34,7 +36,7 @@ def main() -> None:
 
 
 def pack_libraries(path: Path) -> str:
-    """Stores a file under common/ if every Python has the same one, else under its version. Gives a digest."""
+    """Stores a file under common/ if every Python has the same, else by version. Gives a digest."""
     digest = hashlib.sha256()
     names = {file.relative_to(WORK / python) for python in PYTHONS for file in _files(WORK / python)}
     with path.open("wb") as output:

@@ -43,7 +43,9 @@ def _license_texts(tree: Path, library: Distribution) -> dict[str, str]:
 def _license_name(library: Distribution) -> str:
     metadata = library.metadata
     classifiers = [
-        line.rpartition(" :: ")[2] for line in metadata.get_all("Classifier", []) if line.startswith("License")
+        line.rpartition(" :: ")[2]
+        for line in metadata.get_all("Classifier", [])
+        if line.startswith("License")
     ]
     declared = metadata.get("License-Expression") or metadata.get("License") or ", ".join(classifiers)
     return declared.partition("\n")[0] or "see third-party-licenses"

@@ -1,0 +1,181 @@
+"""Makes a service account for fancy-dns, and fetches its token."""
+
+import base64
+import json
+import re
+import time
+
+from ansible.module_utils.basic import AnsibleModule
+
+DOCUMENTATION = r"""
+module: fancy_dns_account
+short_description: Make a service account for fancy-dns and fetch its token
+description:
+  - Runs kubectl with admin access. It creates what is missing and never edits what exists.
+  - It returns the token, so the task needs C(no_log). The role fancy_dns uses it.
+author: The fancy-dns project
+options:
+  kubeconfig:
+    description: A kubeconfig with admin access.
+    type: path
+    required: true
+  context:
+    description: Its context. If empty, the current one.
+    type: str
+    default: ""
+  kubectl:
+    description: The kubectl program.
+    type: path
+    default: kubectl
+  namespace:
+    description: The namespace that holds the objects.
+    type: str
+    required: true
+  writer:
+    description: Whether to make the console's account, and not the resolver's.
+    type: bool
+    default: false
+"""
+EXAMPLES = r"""
+- name: Fetch the resolver's token
+  fancydns.resolver.fancy_dns_account:
+    kubeconfig: ~/.kube/config
+    namespace: dns
+  delegate_to: localhost
+  no_log: true
+"""
+RETURN = r"""
+credentials:
+  description: The keys server, ca, tls_server_name and token. Empty in check mode while there is no token.
+  type: dict
+  returned: success
+unreachable_because:
+  description: Why the cluster could not be asked. Empty if it was.
+  type: str
+  returned: success
+"""
+
+RBAC = "rbac.authorization.k8s.io"
+PLURALS = ["dnszones", "clientgroups", "blocklists", "addressoverrides", "domainrules"]
+READS = ["get", "list", "watch"]
+WRITES = ["create", "update", "patch", "delete"]
+UNREACHABLE = re.compile(
+    r"connection.* (refused|reset)|no route to host|network is unreachable|no such host|dial tcp|timeout"
+    r"|timed out|deadline exceeded|ServiceUnavailable|unable to handle the request|\bEOF\b",
+    re.IGNORECASE,
+)
+
+
+class UnreachableError(Exception):
+    pass
+
+
+def manifests(namespace, writer):
+    """The account's objects, as deploy/k8s has them, with the token's Secret last."""
+    account = "fancy-dns-console-ext" if writer else "fancy-dns-backup"
+    role = "fancy-dns-console" if writer else "fancy-dns-objects"
+    binding = "fancy-dns-console-ext" if writer else "fancy-dns-objects-backup"
+
+    def manifest(api_version, kind, name, **fields):
+        metadata = {"name": name, "namespace": namespace, **fields.pop("metadata", {})}
+        return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **fields}
+
+    rule = {"apiGroups": ["fancydns.io"], "resources": PLURALS, "verbs": READS + (WRITES if writer else [])}
+    return [
+        manifest("v1", "ServiceAccount", account, automountServiceAccountToken=False),
+        manifest(f"{RBAC}/v1", "Role", role, rules=[rule]),
+        manifest(
+            f"{RBAC}/v1",
+            "RoleBinding",
+            binding,
+            roleRef={"apiGroup": RBAC, "kind": "Role", "name": role},
+            subjects=[{"kind": "ServiceAccount", "name": account, "namespace": namespace}],
+        ),
+        manifest(
+            "v1",
+            "Secret",
+            f"{account}-token",
+            metadata={"annotations": {"kubernetes.io/service-account.name": account}},
+            type="kubernetes.io/service-account-token",
+        ),
+    ]
+
+
+def kubectl(module, *arguments, items=None):
+    """Runs kubectl, with `items` as its input, and gives its JSON output."""
+    params = module.params
+    command = [module.get_bin_path(params["kubectl"], required=True), "--kubeconfig", params["kubeconfig"]]
+    command += ["--context", params["context"], "--request-timeout=10s", "--output=json", *arguments]
+    data = None
+    if items:
+        command += ["--filename=-"]
+        data = json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
+    status, output, errors = module.run_command(command, data=data)
+    if status == 0:
+        return output
+    cause = errors.strip().rpartition("\n")[2]
+    if UNREACHABLE.search(cause):
+        raise UnreachableError(cause)
+    return module.fail_json(msg=f"kubectl {arguments[0]} failed: {cause}")
+
+
+def existing(module, wanted):
+    """What the cluster has of `wanted`, by kind."""
+    found = json.loads(kubectl(module, "get", "--ignore-not-found", items=wanted) or '{"items": []}')
+    return {item["kind"]: item for item in found.get("items", [found])}
+
+
+def wait_for_token(module, wanted, found):
+    deadline = time.monotonic() + 30
+    while "token" not in found.get("Secret", {}).get("data", {}):
+        if time.monotonic() > deadline:
+            module.fail_json(
+                msg="The cluster did not fill the token's Secret. Is its controller manager running?"
+            )
+        time.sleep(0.2)
+        found = existing(module, wanted)
+    return {key: base64.b64decode(value).decode() for key, value in found["Secret"]["data"].items()}
+
+
+def credentials(module, secret):
+    config = json.loads(kubectl(module, "config", "view", "--minify", "--flatten"))
+    cluster = config["clusters"][0]["cluster"]
+    # The admin's CA goes with the admin's address, which may be a proxy with a certificate of its own.
+    ca = base64.b64decode(cluster.get("certificate-authority-data", "")).decode()
+    if cluster.get("insecure-skip-tls-verify"):
+        ca = secret.get("ca.crt", "")
+    return {
+        "server": cluster["server"],
+        "ca": ca,
+        "tls_server_name": cluster.get("tls-server-name", ""),
+        "token": secret["token"],
+    }
+
+
+def main():
+    module = AnsibleModule(
+        argument_spec={
+            "kubeconfig": {"type": "path", "required": True},
+            "context": {"type": "str", "default": ""},
+            "kubectl": {"type": "path", "default": "kubectl"},
+            "namespace": {"type": "str", "required": True},
+            "writer": {"type": "bool", "default": False},
+        },
+        supports_check_mode=True,
+    )
+    wanted = manifests(module.params["namespace"], module.params["writer"])
+    try:
+        found = existing(module, wanted)
+        missing = [item for item in wanted if item["kind"] not in found]
+        if missing and module.check_mode:
+            module.exit_json(changed=True, credentials={}, unreachable_because="")
+        if missing:
+            kubectl(module, "create", items=missing)
+        result = credentials(module, wait_for_token(module, wanted, found))
+    except UnreachableError as error:
+        module.exit_json(changed=False, credentials={}, unreachable_because=str(error))
+    module.exit_json(changed=bool(missing), credentials=result, unreachable_because="")
+
+
+if __name__ == "__main__":
+    main()

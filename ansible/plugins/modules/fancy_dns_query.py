@@ -1,0 +1,102 @@
+"""Waits until a resolver answers."""
+
+import os
+import socket
+import struct
+import time
+
+from ansible.module_utils.basic import AnsibleModule
+
+DOCUMENTATION = r"""
+module: fancy_dns_query
+short_description: Wait until a resolver answers
+description:
+  - Asks real questions over UDP and TCP. The role fancy_dns uses it.
+author: The fancy-dns project
+options:
+  addresses:
+    description: The resolver's addresses. One that stands for every address is asked on loopback.
+    type: list
+    elements: str
+    required: true
+  port:
+    description: The resolver's port.
+    type: int
+    default: 53
+  names:
+    description: Names that must have an A or AAAA record. With none, any reply will do.
+    type: list
+    elements: str
+    default: []
+  timeout:
+    description: How many seconds to keep asking.
+    type: int
+    default: 30
+"""
+EXAMPLES = r"""
+- name: Wait for an answer
+  fancydns.resolver.fancy_dns_query:
+    addresses: [127.0.0.1]
+    names: [nas.home.arpa]
+"""
+RETURN = r"""
+"""
+
+A = 1
+AAAA = 28
+RCODES = {0: "no address", 2: "SERVFAIL", 3: "NXDOMAIN", 5: "REFUSED"}
+LOOPBACK = {"*": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}
+
+
+def ask(server, kind, name, rtype):
+    """Gives the reply's rcode and its number of answers."""
+    labels = name.rstrip(".").encode("idna").split(b".")
+    question = b"".join(bytes([len(label)]) + label for label in labels) + struct.pack("!BHH", 0, rtype, 1)
+    query = os.urandom(2) + struct.pack("!5H", 0x0100, 1, 0, 0, 0) + question
+    prefix = struct.pack("!H", len(query)) if kind == socket.SOCK_STREAM else b""
+    with socket.socket(socket.AF_INET6 if ":" in server[0] else socket.AF_INET, kind) as connection:
+        connection.settimeout(3)
+        connection.connect(server)
+        connection.sendall(prefix + query)
+        header = connection.recv(len(prefix) + 12, socket.MSG_WAITALL)[len(prefix) :]
+    if len(header) < 12 or header[:2] != query[:2]:
+        raise OSError("the reply is not DNS")
+    return header[3] & 0x0F, int.from_bytes(header[6:8], "big")
+
+
+def problem_with(server, names):
+    try:
+        for kind in (socket.SOCK_DGRAM, socket.SOCK_STREAM):
+            ask(server, kind, "localhost", A)
+        for name in names:
+            replies = [ask(server, socket.SOCK_STREAM, name, rtype) for rtype in (A, AAAA)]
+            if not any(rcode == 0 and answers for rcode, answers in replies):
+                return f"it gives {RCODES.get(replies[0][0], 'an error')} for {name}"
+    except (OSError, UnicodeError) as error:
+        return str(error)
+    return None
+
+
+def main():
+    module = AnsibleModule(
+        argument_spec={
+            "addresses": {"type": "list", "elements": "str", "required": True},
+            "port": {"type": "int", "default": 53},
+            "names": {"type": "list", "elements": "str", "default": []},
+            "timeout": {"type": "int", "default": 30},
+        },
+        supports_check_mode=True,
+    )
+    params = module.params
+    deadline = time.monotonic() + params["timeout"]
+    for address in params["addresses"]:
+        server = (LOOPBACK.get(address, address), params["port"])
+        while problem := problem_with(server, params["names"]):
+            if time.monotonic() > deadline:
+                module.fail_json(msg=f"The resolver on {server[0]} does not answer: {problem}.")
+            time.sleep(0.3)
+    module.exit_json(changed=False)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,184 @@
+---
+argument_specs:
+  main:
+    short_description: Install, configure and verify a fancy-dns resolver
+    options:
+      fancy_dns_upstreams:
+        description: Where to forward, as in the config's upstreams. An empty list forwards nothing.
+        type: list
+        elements: raw
+        required: true
+      fancy_dns_repository_url:
+        description: >-
+          The apt repository to add. With neither this nor fancy_dns_deb, the host's own sources are used.
+        type: str
+        default: ""
+      fancy_dns_repository_key:
+        description: >-
+          The repository's public key, ASCII-armoured. If empty, it is fetched from an https repository.
+        type: str
+        default: ""
+      fancy_dns_version:
+        description: A version such as 0.1.0, or latest. If empty, an installed package is left as it is.
+        type: str
+        default: ""
+      fancy_dns_deb:
+        description: A package file on the control machine, to install in place of the repository's.
+        type: str
+        default: ""
+      fancy_dns_listen_addresses:
+        description: >-
+          Addresses to listen on, or * for all. If empty, 127.0.0.1 and the node's main IPv4 address.
+        type: list
+        elements: str
+        default: []
+      fancy_dns_port:
+        description: The port for plain DNS.
+        type: int
+        default: 53
+      fancy_dns_allow_from:
+        description: The clients that may ask.
+        type: list
+        elements: str
+        default: [private, local]
+      fancy_dns_forward_zones:
+        description: The config's forward_zones.
+        type: list
+        elements: dict
+        default: []
+      fancy_dns_bundles:
+        description: >-
+          Files, patterns or directories on the control machine. Other bundles in bundles.d are deleted. If
+          unset, bundles.d is left alone.
+        type: list
+        elements: str
+      fancy_dns_extra_config:
+        description: Any other config keys, merged over what the role writes.
+        type: dict
+        default: {}
+      fancy_dns_env:
+        description: Secrets for the config to name as variables.
+        type: dict
+        no_log: true
+      fancy_dns_api_port:
+        description: The API's port, on 127.0.0.1.
+        type: int
+        default: 8080
+      fancy_dns_api_key:
+        description: The API's key. If empty, the host's generated key is kept.
+        type: str
+        no_log: true
+      fancy_dns_dot_enabled:
+        description: Serve DNS over TLS on port 853.
+        type: bool
+        default: false
+      fancy_dns_doh_enabled:
+        description: Serve DNS over HTTPS on port 443.
+        type: bool
+        default: false
+      fancy_dns_tls_certificate:
+        description: The certificate chain, as PEM. If empty, /etc/fancy-dns/tls/cert.pem must exist.
+        type: str
+        default: ""
+      fancy_dns_tls_key:
+        description: Its private key, as PEM. If empty, /etc/fancy-dns/tls/key.pem must exist.
+        type: str
+        no_log: true
+      fancy_dns_kube_enabled:
+        description: >-
+          Serve a cluster's objects. On by itself with admin access or a token. With neither, the host's
+          kubeconfig is used.
+        type: bool
+      fancy_dns_kube_namespace:
+        description: The namespace that holds the objects.
+        type: str
+        default: dns
+      fancy_dns_kube_startup:
+        description: Whether to serve the snapshot at once, or first wait for the cluster.
+        type: str
+        choices: [snapshot_first, wait]
+        default: snapshot_first
+      fancy_dns_kube_admin_kubeconfig:
+        description: >-
+          An admin's kubeconfig on the control machine, with which to make the accounts and fetch their
+          tokens.
+        type: str
+        default: ""
+      fancy_dns_kube_admin_context:
+        description: Its context, if not the current one.
+        type: str
+        default: ""
+      fancy_dns_kubectl:
+        description: The kubectl program on the control machine.
+        type: str
+        default: kubectl
+      fancy_dns_kube_server:
+        description: The API server's URL as the node reaches it. If empty, that of the admin's kubeconfig.
+        type: str
+        default: ""
+      fancy_dns_kube_ca:
+        description: The cluster's CA, as PEM. If empty, that of the admin's kubeconfig.
+        type: str
+        default: ""
+      fancy_dns_kube_token:
+        description: The resolver's read-only token, in place of admin access.
+        type: str
+        no_log: true
+      fancy_dns_console_enabled:
+        description: >-
+          Run the web console. It edits the cluster's objects if there is a cluster, and else its own
+          bundles.
+        type: bool
+        default: false
+      fancy_dns_console_listen:
+        description: The console's addresses.
+        type: list
+        elements: str
+        default: ["127.0.0.1:8081"]
+      fancy_dns_console_key:
+        description: The key to sign in with. If empty, the host's generated key is kept.
+        type: str
+        no_log: true
+      fancy_dns_console_kube_token:
+        description: The console's token, in place of admin access.
+        type: str
+        no_log: true
+      fancy_dns_console_env:
+        description: Secrets for the console's config to name as variables.
+        type: dict
+        no_log: true
+      fancy_dns_console_extra_config:
+        description: Any other keys of the console's config.
+        type: dict
+        default: {}
+      fancy_dns_disable_resolved_stub:
+        description: Turn off the stub listener of systemd-resolved, which holds port 53 on 127.0.0.53.
+        type: bool
+        default: false
+      fancy_dns_firewall:
+        description: The firewall in which to open the DNS ports.
+        type: str
+        choices: [none, nftables, ufw]
+        default: none
+      fancy_dns_firewall_sources:
+        description: The networks to open them to. If empty, all.
+        type: list
+        elements: str
+        default: []
+      fancy_dns_nftables_table:
+        description: The family and name of the table that filters input.
+        type: str
+        default: inet filter
+      fancy_dns_nftables_chain:
+        description: Its input chain.
+        type: str
+        default: input
+      fancy_dns_verify_names:
+        description: Names that must have an address before the roll goes on.
+        type: list
+        elements: str
+        default: []
+      fancy_dns_verify_timeout:
+        description: How many seconds to wait for them.
+        type: int
+        default: 30

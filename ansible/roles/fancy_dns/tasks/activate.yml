@@ -1,0 +1,64 @@
+---
+- name: Start the resolver on the new settings
+  block:
+    - name: Reload or restart what changed
+      ansible.builtin.meta: flush_handlers
+
+    - name: Keep the resolver running
+      ansible.builtin.systemd_service:
+        name: fancy-dns
+        state: started
+        enabled: true
+      when: _fancy_dns_usable
+
+  rescue:
+    - name: Read why it failed
+      ansible.builtin.command: journalctl --unit=fancy-dns --unit=fancy-dns-console --lines=15 --output=cat
+      register: _fancy_dns_journal
+      changed_when: false
+
+    # Left in place, the refused config would stop the next boot, and a rerun would see nothing to do.
+    - name: Put back the config that worked
+      ansible.builtin.copy:
+        content: "{{ _fancy_dns_old.results[2].content | b64decode }}"
+        dest: /etc/fancy-dns/config.yaml
+        owner: root
+        group: root
+        mode: "0644"
+      when: _fancy_dns_config.changed and _fancy_dns_installed
+
+    - name: Run the resolver on that config
+      ansible.builtin.systemd_service:
+        name: fancy-dns
+        state: started
+      failed_when: false
+      when: _fancy_dns_installed
+
+    - name: Stop the roll here
+      ansible.builtin.fail:
+        msg: "{{ ['fancy-dns did not take the new settings. Its log ends:'] + _fancy_dns_journal.stdout_lines }}"
+
+- name: Wait until the resolver answers
+  fancy_dns_query: # noqa: fqcn[action]
+    # A floating address may be on another node just now.
+    addresses: >-
+      {{ _fancy_dns_addresses | reject('in', _fancy_dns_host.absent_addresses) | list }}
+    port: "{{ fancy_dns_port }}"
+    names: "{{ fancy_dns_verify_names }}"
+    timeout: "{{ fancy_dns_verify_timeout }}"
+  when: not ansible_check_mode
+
+- name: Keep the console on or off
+  ansible.builtin.systemd_service:
+    name: fancy-dns-console
+    state: "{{ 'started' if fancy_dns_console_enabled | bool else 'stopped' }}"
+    enabled: "{{ fancy_dns_console_enabled }}"
+  when: _fancy_dns_usable
+
+- name: Wait until the console listens
+  ansible.builtin.wait_for:
+    host: "{{ fancy_dns_console_listen[0].rpartition(':')[0].strip('[]') or '127.0.0.1' }}"
+    port: "{{ fancy_dns_console_listen[0].rpartition(':')[2] }}"
+    timeout: "{{ fancy_dns_verify_timeout }}"
+    msg: The console did not start. See `journalctl -u fancy-dns-console`.
+  when: fancy_dns_console_enabled | bool and not ansible_check_mode

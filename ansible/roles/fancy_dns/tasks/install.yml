@@ -1,0 +1,42 @@
+---
+# A first install must not start the resolver on the package's default config. An upgrade restarts it
+# as it always does, so that it never runs on with its code replaced, even if a later task fails.
+
+- name: Add the repository
+  ansible.builtin.include_tasks: repository.yml
+  when: fancy_dns_repository_url is truthy and fancy_dns_deb is falsy
+
+- name: Install from the repository
+  ansible.builtin.apt:
+    name: "fancy-dns{{ '' if fancy_dns_version in ['', 'latest'] else '=' ~ fancy_dns_version ~ '+*' }}"
+    state: "{{ 'latest' if fancy_dns_version == 'latest' else 'present' }}"
+    allow_downgrade: true
+    # A rerun in an outage must not depend on a mirror.
+    update_cache: "{{ fancy_dns_version not in ['', _fancy_dns_host.version] or not _fancy_dns_installed }}"
+    policy_rc_d: "{{ omit if _fancy_dns_installed else 101 }}"
+  when: fancy_dns_deb is falsy and _fancy_dns_usable
+
+- name: Install from a file
+  when: fancy_dns_deb is truthy
+  block:
+    - name: Copy the package to the host
+      ansible.builtin.copy:
+        src: "{{ fancy_dns_deb }}"
+        dest: /var/cache/fancy-dns/
+        mode: "0644"
+        directory_mode: "0755"
+      register: _fancy_dns_copy
+      diff: false
+
+    - name: Install the copied package
+      ansible.builtin.apt:
+        deb: /var/cache/fancy-dns/{{ fancy_dns_deb | basename }}
+        allow_downgrade: true
+        policy_rc_d: "{{ omit if _fancy_dns_installed else 101 }}"
+      when: not (ansible_check_mode and _fancy_dns_copy.changed)
+
+- name: Say what check mode cannot try
+  ansible.builtin.debug:
+    msg: fancy-dns would be installed. Until it is, the settings can be shown but not validated.
+  changed_when: true
+  when: not _fancy_dns_usable

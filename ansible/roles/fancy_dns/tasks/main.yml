@@ -1,0 +1,25 @@
+---
+# The role's own modules go by their short names, which work both in the collection and in a checkout.
+
+- name: Check the host and the credentials
+  ansible.builtin.import_tasks: preflight.yml
+
+- name: Install the package
+  ansible.builtin.import_tasks: install.yml
+
+- name: Check the new settings
+  ansible.builtin.import_tasks: validate.yml
+
+- name: Turn off the stub listener of systemd-resolved
+  ansible.builtin.include_tasks: resolved.yml
+  when: fancy_dns_disable_resolved_stub | bool
+
+- name: Write the settings
+  ansible.builtin.import_tasks: configure.yml
+
+- name: Open the firewall
+  ansible.builtin.include_tasks: "firewall_{{ fancy_dns_firewall }}.yml"
+  when: fancy_dns_firewall != 'none'
+
+- name: Put the settings in force
+  ansible.builtin.import_tasks: activate.yml

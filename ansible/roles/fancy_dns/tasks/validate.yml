@@ -1,0 +1,49 @@
+---
+- name: Read the keys and the config that are in force
+  ansible.builtin.slurp:
+    src: /etc/fancy-dns/{{ item }}
+  loop: [fancy-dns.env, console.env, config.yaml]
+  register: _fancy_dns_old
+  no_log: true
+  failed_when: false
+
+- name: Choose the keys
+  ansible.builtin.set_fact:
+    _fancy_dns_keys:
+      api: "{{ fancy_dns_api_key or _fancy_dns_old_keys.FANCYDNS_API_KEY | default(_fancy_dns_random[:32]) }}"
+      console: "{{ fancy_dns_console_key or _fancy_dns_old_keys.FANCYDNS_CONSOLE_KEY | default(_fancy_dns_random[32:]) }}"
+  vars:
+    _fancy_dns_random: "{{ lookup('ansible.builtin.password', '/dev/null', length=64, chars=['ascii_letters', 'digits']) }}"
+    # A value may stand in quotes, and inside double quotes a backslash guards the next character.
+    _fancy_dns_old_keys: >-
+      {{ dict(_fancy_dns_old.results[:2] | map(attribute='content', default='') | map('b64decode') | join(_fancy_dns_newline)
+              | regex_replace('\\([\\"$`])', '\1') | regex_findall(_fancy_dns_key_line, multiline=true)) }}
+    _fancy_dns_newline: "\n"
+    _fancy_dns_key_line: >-
+      ^\s*(FANCYDNS_(?:API|CONSOLE)_KEY)=["']?(.+?)["']?\s*$
+  no_log: true
+
+- name: Read the bundles
+  ansible.builtin.slurp:
+    src: "{{ item }}"
+  loop: "{{ _fancy_dns_bundle_files }}"
+  delegate_to: localhost
+  become: false
+  vars:
+    ansible_become: false
+  register: _fancy_dns_bundle_contents
+
+- name: Validate all the new files together
+  fancy_dns_validate: # noqa: fqcn[action]
+    files: >-
+      {{ {'config.yaml': lookup('ansible.builtin.template', 'config.yaml.j2')}
+         | combine({'console.yaml': lookup('ansible.builtin.template', 'console.yaml.j2')} if fancy_dns_console_enabled | bool else {})
+         | combine({'tls/cert.pem': fancy_dns_tls_certificate} if fancy_dns_tls_certificate else {}) }}
+    secret_files: >-
+      {{ {'fancy-dns.env': lookup('ansible.builtin.template', 'env.j2', template_vars={'variables': _fancy_dns_environment}),
+          'console.env': lookup('ansible.builtin.template', 'env.j2', template_vars={'variables': _fancy_dns_console_environment})}
+         | combine(_fancy_dns_kubeconfigs)
+         | combine({'tls/key.pem': fancy_dns_tls_key} if fancy_dns_tls_key else {}) }}
+    bundles: "{{ _fancy_dns_bundle_contents.results | default([]) }}"
+    stale_bundles: "{{ _fancy_dns_stale_bundles }}"
+  when: _fancy_dns_usable

@@ -1,0 +1,41 @@
+---
+_fancy_dns_installed: "{{ _fancy_dns_host.version is truthy }}"
+# In check mode a bare host never gets the package, so nothing that needs it can be tried.
+_fancy_dns_usable: "{{ _fancy_dns_installed or not ansible_check_mode }}"
+
+_fancy_dns_addresses: >-
+  {{ fancy_dns_listen_addresses or ['127.0.0.1', ansible_facts.default_ipv4.address | default('')] | select | list }}
+# As they are written before ":port".
+_fancy_dns_hosts: >-
+  {{ _fancy_dns_addresses | map('regex_replace', '^(.*:.*)$', '[\1]') | map('replace', '*', '') | list }}
+_fancy_dns_plain_listen: "{{ _fancy_dns_hosts | product([fancy_dns_port]) | map('join', ':') | list }}"
+_fancy_dns_dot_listen: >-
+  {{ _fancy_dns_hosts | product([853] if fancy_dns_dot_enabled | bool else []) | map('join', ':') | list }}
+_fancy_dns_doh_listen: >-
+  {{ _fancy_dns_hosts | product([443] if fancy_dns_doh_enabled | bool else []) | map('join', ':') | list }}
+_fancy_dns_tcp_ports: >-
+  {{ (_fancy_dns_plain_listen + _fancy_dns_dot_listen + _fancy_dns_doh_listen)
+     | map('split', ':') | map('last') | unique | list }}
+
+_fancy_dns_accounts:
+  kubeconfig:
+    name: fancy-dns-backup
+    user: fancy-dns
+    writer: false
+    token_variable: fancy_dns_kube_token
+  console.kubeconfig:
+    name: fancy-dns-console-ext
+    user: fancy-dns-console
+    writer: true
+    token_variable: fancy_dns_console_kube_token
+
+_fancy_dns_environment: "{{ {'FANCYDNS_API_KEY': _fancy_dns_keys.api} | combine(fancy_dns_env) }}"
+_fancy_dns_console_environment: >-
+  {{ {'FANCYDNS_CONSOLE_KEY': _fancy_dns_keys.console, 'FANCYDNS_RUNTIME_KEY': _fancy_dns_environment.FANCYDNS_API_KEY}
+     | combine(fancy_dns_console_env) }}
+
+_fancy_dns_bundle_pattern: '(?i)[^./][^/]*\.(ya?ml|json)$'
+_fancy_dns_stale_bundles: >-
+  {{ [] if fancy_dns_bundles is none else
+     _fancy_dns_host.bundles | select('match', _fancy_dns_bundle_pattern)
+     | reject('in', _fancy_dns_bundle_files | map('basename') | list) | list }}
