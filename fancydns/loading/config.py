@@ -91,7 +91,7 @@ def _validate(expansion: Expansion, context: dict[str, Any]) -> tuple[Config | N
 
 
 def _is_about(fault: Fault, place: KeyPath) -> bool:
-    """Whether the fault is in the value at `place`, or in the copy of it that `dns.udp` and `dns.tcp` share."""
+    """Whether the fault is in the value at `place`, or in its copy in `dns.udp` or `dns.tcp`."""
     paths = [fault.path, *(("dns", twin, *fault.path[2:]) for twin in _TWINS if _is_twin(fault.path))]
     return not fault.message.startswith("unknown key") and any(path[: len(place)] == place for path in paths)
 

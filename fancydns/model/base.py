@@ -47,6 +47,6 @@ class Model(BaseModel):
         return self
 
 
-def setting(default: Any, description: str, **constraints: Any) -> Any:
+def setting(default: Any, description: str) -> Any:
     """A field whose default is spelled as a user would spell it, and is read the same way."""
-    return Field(default=default, description=description, validate_default=True, **constraints)
+    return Field(default=default, description=description, validate_default=True)

@@ -1,4 +1,4 @@
-"""Field types that read values as people write them, and describe the strict spelling in the schema."""
+"""Field types that read values as people write them."""
 
 import re
 from collections.abc import Callable
@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
     PlainSerializer,
     PlainValidator,
     SecretStr,
     ValidationInfo,
-    WithJsonSchema,
 )
 from pydantic_core import CoreSchema, core_schema
 
@@ -52,9 +52,6 @@ class Parsed:
             self._read, serialization=core_schema.to_string_ser_schema()
         )
 
-    def __get_pydantic_json_schema__(self, schema: CoreSchema, handler: Any) -> dict[str, Any]:
-        return {"type": "string", **({"pattern": self.pattern} if self.pattern else {"minLength": 1})}
-
     def _read(self, value: Any) -> Any:
         return self.parse(text(value).strip())
 
@@ -88,6 +85,12 @@ def _ttl(value: Any) -> int:
     if seconds % 1:
         raise ValueError("expected whole seconds")
     return int(seconds)
+
+
+def _not_zero(seconds: float) -> float:
+    if not seconds:
+        raise ValueError("expected a duration of more than 0")
+    return seconds
 
 
 def _moment(value: Any) -> datetime:
@@ -133,6 +136,7 @@ def _some_groups(groups: Any) -> Any:
     return groups
 
 
+WHOLE_NUMBER = BeforeValidator(_whole)
 ONE_OR_MANY = BeforeValidator(_listed)
 Many = Annotated[tuple[T, ...], ONE_OR_MANY]
 Some = Annotated[tuple[T, ...], Field(min_length=1), ONE_OR_MANY]
@@ -140,20 +144,19 @@ Some = Annotated[tuple[T, ...], Field(min_length=1), ONE_OR_MANY]
 Text = Annotated[str, BeforeValidator(text)]
 Word = Annotated[str, Field(min_length=1), BeforeValidator(lambda value: text(value).strip())]
 Flag = Annotated[bool, BeforeValidator(_flag)]
-Count = Annotated[int, Field(ge=0), BeforeValidator(_whole)]
-Positive = Annotated[int, Field(ge=1), BeforeValidator(_whole)]
+Count = Annotated[int, Field(ge=0), WHOLE_NUMBER]
+Positive = Annotated[int, Field(ge=1), WHOLE_NUMBER]
 Ttl = Annotated[int, Field(ge=0, le=MAX_TTL), BeforeValidator(_ttl)]
 Duration = Annotated[
     float,
     PlainValidator(durations.parse_duration),
     PlainSerializer(durations.format_duration, when_used="json"),
-    WithJsonSchema({"type": ["string", "integer"], "pattern": durations.PATTERN}),
 ]
+Interval = Annotated[Duration, AfterValidator(_not_zero)]
 Moment = Annotated[
     datetime,
     PlainValidator(_moment),
     PlainSerializer(lambda moment: moment.isoformat().replace("+00:00", "Z"), when_used="json"),
-    WithJsonSchema({"type": "string", "format": "date-time"}),
 ]
 FilePath = Annotated[Path, BeforeValidator(_path)]
 Key = Annotated[SecretStr, BeforeValidator(_key)]

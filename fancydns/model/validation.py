@@ -55,8 +55,8 @@ def got(value: Any) -> str:
     """Quotes a bad value for the end of a message, unless it may hold a password or a token."""
     if isinstance(value, dict | list | tuple):
         return ", got a mapping" if isinstance(value, dict) else ", got a list" if value else ""
-    written = "null" if value is None else str(value)
-    if "://" in written or "@" in written[1:]:
+    written = str(value).lower() if isinstance(value, bool) else str(value)
+    if value is None or "://" in written or "@" in written[1:]:
         return ""
     return f', got "{written[:60]}{"..." if len(written) > 60 else ""}"'
 

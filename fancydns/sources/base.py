@@ -7,7 +7,7 @@ from fancydns.model.health import Health
 
 
 class Source(Protocol):
-    """A source takes `on_change` in its constructor, and calls it, from any thread, once `current()` is new."""
+    """Its constructor takes `on_change`, which it calls, from any thread, once `current()` is new."""
 
     def start(self) -> None: ...
 

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, SecretStr, ValidationInfo, field_validator
 
 from fancydns.model.base import Fault, Model, setting
-from fancydns.model.fields import Duration, FilePath, Flag, Key, Positive
+from fancydns.model.fields import Duration, FilePath, Flag, Interval, Key, Positive
 
 _VALKEY_SCHEMES = ("valkey", "valkeys", "redis", "rediss", "unix")
 
@@ -45,7 +45,7 @@ class PersistConfig(Model):
         "The saved cache. Its directory is the data directory, even when `enabled` is false. By default "
         "`cache.db` in `$STATE_DIRECTORY`, or else in `~/.local/state/fancy-dns`.",
     )
-    interval: Duration = setting("10m", "How often the cache is saved while running.", gt=0)
+    interval: Interval = setting("10m", "How often the cache is saved while running.")
 
     @field_validator("path", mode="before")
     @classmethod

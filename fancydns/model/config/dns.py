@@ -9,7 +9,17 @@ from pydantic import Field, model_validator
 
 from fancydns.model.addresses import Cidr, Listen, Network, parse_network
 from fancydns.model.base import Fault, Model, setting
-from fancydns.model.fields import Count, Duration, FilePath, Flag, HostName, Many, Parsed, Positive
+from fancydns.model.fields import (
+    WHOLE_NUMBER,
+    Count,
+    FilePath,
+    Flag,
+    HostName,
+    Interval,
+    Many,
+    Parsed,
+    Positive,
+)
 
 
 def url_path(text: str) -> str:
@@ -80,7 +90,7 @@ class DohConfig(TlsFiles):
         if exposed and not (self.cert_file or self.key_file or self.trusted_proxies):
             yield Fault(
                 ("listen",),
-                "DNS over HTTPS needs cert_file and key_file, unless it is on loopback or behind trusted_proxies",
+                "DNS over HTTPS needs cert_file and key_file, except on loopback or behind trusted_proxies",
             )
 
 
@@ -91,10 +101,12 @@ class RateLimitConfig(Model):
 class LimitsConfig(Model):
     max_connections: Positive = Field(4096, description="Open TCP, DoT and DoH connections, in all.")
     max_connections_per_client: Positive = Field(256, description="Open connections from one address.")
-    idle_timeout: Duration = setting("30s", "A connection with no query for this long is closed.", gt=0)
-    handshake_timeout: Duration = setting("5s", "The time that a TLS handshake may take.", gt=0)
+    idle_timeout: Interval = setting("30s", "A connection with no query for this long is closed.")
+    handshake_timeout: Interval = setting("5s", "The time that a TLS handshake may take.")
     max_pipelined: Positive = Field(256, description="Unanswered queries on one connection.")
-    max_request_bytes: Positive = Field(4096, ge=512, le=65535, description="The size of one query.")
+    max_request_bytes: Annotated[int, Field(ge=512, le=65535), WHOLE_NUMBER] = Field(
+        4096, description="The size of one query."
+    )
 
 
 PlainListen = Annotated[Listen, Parsed(partial(Listen.parse, default_port=53))]
@@ -103,7 +115,8 @@ PlainListen = Annotated[Listen, Parsed(partial(Listen.parse, default_port=53))]
 class DnsConfig(Model):
     udp: Many[PlainListen] = setting(
         ["127.0.0.1:1053"],
-        "Addresses for DNS over UDP. `:53` is every address, IPv4 and IPv6. Follows `tcp` if only that is given.",
+        "Addresses for DNS over UDP. `:53` is every address, IPv4 and IPv6. "
+        "Follows `tcp` if only that is given.",
     )
     tcp: Many[PlainListen] = setting(
         ["127.0.0.1:1053"], "Addresses for DNS over TCP. Follows `udp` if only that is given."

@@ -13,7 +13,17 @@ from fancydns.model.config.cache import CacheConfig
 from fancydns.model.config.dns import DnsConfig
 from fancydns.model.config.sources import BundlesConfig, KubernetesConfig, RecordsFileConfig
 from fancydns.model.config.upstreams import ForwardZone, RebindingConfig, Upstream, UpstreamOptions
-from fancydns.model.fields import Duration, FilePath, Flag, Many, Positive, Some, Ttl, Word, any_case
+from fancydns.model.fields import (
+    FilePath,
+    Flag,
+    Interval,
+    Many,
+    Positive,
+    Some,
+    Ttl,
+    Word,
+    any_case,
+)
 
 
 def _level(text: str) -> str:
@@ -34,7 +44,7 @@ class BlocklistConfig(Model):
 
 class QueryLogConfig(Model):
     enabled: Flag = Field(True, description="Keep a log of queries in the data directory.")
-    retention: Duration = setting("7d", "Older entries are deleted.", gt=0)
+    retention: Interval = setting("7d", "Older entries are deleted.")
     max_size_mb: Positive = Field(256, description="Past this size, in megabytes, the oldest entries go.")
     anonymize: Flag = Field(False, description="Keep clients' full addresses out of the log.")
 
@@ -70,7 +80,7 @@ class Config(Model):
     bundles: BundlesConfig = setting({}, "Files of objects. They are watched, so a change needs no reload.")
     objects: Many[Any] = Field(
         (),
-        description="Objects written inline. They win over bundles and the cluster; `${VAR}` is not expanded.",
+        description="Objects written inline. They win over all others; `${VAR}` is not expanded.",
     )
     kubernetes: KubernetesConfig = setting({}, "The cluster as a source of objects.")
     records_file: RecordsFileConfig = setting({}, "Addresses from a JSON file.")

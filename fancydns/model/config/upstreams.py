@@ -13,7 +13,17 @@ from pydantic_core import CoreSchema, core_schema
 from fancydns.model.addresses import join_host_port, split_host_port
 from fancydns.model.base import Fault, Model, setting
 from fancydns.model.config.scope import Scoped
-from fancydns.model.fields import Duration, FilePath, Flag, Many, Parsed, Positive, Some, ZoneName, any_case
+from fancydns.model.fields import (
+    FilePath,
+    Flag,
+    Interval,
+    Many,
+    Parsed,
+    Positive,
+    Some,
+    ZoneName,
+    any_case,
+)
 from fancydns.model.names import host_name
 
 Protocol = Literal["udp", "tcp", "tls", "https"]
@@ -118,7 +128,7 @@ class UpstreamOptions(Model):
     strategy: Annotated[Literal["fastest", "ordered"], any_case()] = Field(
         "fastest", description="Prefer the upstream that answers fastest, or the first that works."
     )
-    timeout: Duration = setting("2s", "How long to wait for an upstream.", gt=0)
+    timeout: Interval = setting("2s", "How long to wait for an upstream.")
     bootstrap: Many[Upstream] = Field(
         (), description="Servers, by IP address, that resolve the names of the other upstreams."
     )

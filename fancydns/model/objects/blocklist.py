@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from pydantic import Field
 
 from fancydns.model.base import Fault
-from fancydns.model.fields import Duration, Many, Parsed, Text, any_case
+from fancydns.model.fields import Interval, Many, Parsed, Text, any_case
 from fancydns.model.objects.schedule import Schedule
 from fancydns.model.objects.spec import ScopedSpec
 
@@ -39,7 +39,7 @@ class BlockListSpec(ScopedSpec):
     action: Annotated[Literal["block", "allow"], any_case()] = Field(
         "block", description="An `allow` list exempts its names from the other lists."
     )
-    refresh: Duration = Field(86400.0, gt=0, description="How often `url` is fetched.")
+    refresh: Interval = Field(86400.0, description="How often `url` is fetched.")
     schedule: Schedule | None = Field(None, description="When the list is in force. Unset is always.")
 
     def faults(self) -> Iterator[Fault]:

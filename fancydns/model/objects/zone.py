@@ -40,7 +40,7 @@ class DNSZoneSpec(ScopedSpec):
     records: Many[RecordSet] = Field((), description="The records. SOA and NS are supplied if absent.")
 
     def rdata(self) -> tuple[ParsedRecord, ...]:
-        """Each record once, as (name, type, TTL, data). Records of one name and type share their least TTL."""
+        """Each record once, as (name, type, TTL, data). Those of one name and type share the least TTL."""
         return self._parsed[0]
 
     def faults(self) -> tuple[Fault, ...]:

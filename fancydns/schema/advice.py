@@ -1,0 +1,98 @@
+"""Notes on a valid object: what kubectl and the CRDs would refuse, and what is probably a slip."""
+
+import json
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from fancydns.model.base import Fault
+from fancydns.model.located import KeyPath, Unquoted
+from fancydns.model.names import is_within
+from fancydns.model.objects import DNSZoneSpec, Object
+from fancydns.model.objects.rdata import NUMBERS_BEFORE_NAME, absolute_name
+from fancydns.schema.jsonschema import Schema, object_schema
+
+# Client-side apply copies the object into an annotation, and annotations are limited to this.
+_MAX_APPLIED_BYTES = 256 << 10
+_MAX_STORED_BYTES = 1536 << 10
+_TYPES = {str: "string", int: "integer", bool: "boolean", list: "array", dict: "object"}
+_RFC_3339 = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)")
+_LABEL = r"[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?"
+_METADATA_KEYS = frozenset({
+    "name", "namespace", "labels", "annotations", "finalizers", "ownerReferences", "generateName", "uid",
+    "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds",
+    "managedFields", "selfLink",
+})  # fmt: skip
+_schema_of = cache(object_schema)
+
+
+def cluster_refusals(written: dict[str, Any], parsed: Object[Any]) -> Iterator[Fault]:
+    """`written` is the document that gave `parsed`."""
+    strict = parsed.document
+    yield from _loose_spellings(written, strict, _schema_of(parsed.kind), ())
+    for key in sorted(written["metadata"].keys() - _METADATA_KEYS):
+        yield Fault(("metadata", key), "the cluster would refuse this unknown key")
+    for key, value in strict["metadata"].get("labels", {}).items():
+        if not re.fullmatch(rf"([a-z0-9.-]+/)?{_LABEL}=({_LABEL})?", f"{key}={value}", re.ASCII):
+            yield Fault(
+                ("metadata", "labels", key),
+                "the cluster takes up to 63 letters, digits, -, _ and . in a label",
+            )
+    size = len(json.dumps(strict, separators=(",", ":")))
+    if size > _MAX_STORED_BYTES:
+        yield Fault((), "the cluster stores no object larger than 1.5 MB")
+    elif size > _MAX_APPLIED_BYTES:
+        yield Fault((), "the cluster takes an object larger than 256 KB only by kubectl apply --server-side")
+
+
+def likely_slips(parsed: Object[Any]) -> Iterator[Fault]:
+    """Names in a zone that look complete but lack their final dot."""
+    spec = parsed.spec
+    if not isinstance(spec, DNSZoneSpec):
+        return
+    owners = {name for name, *_ in spec.rdata()}
+    for index, record in enumerate(spec.records):
+        if spec.zone and is_within(record.name.lower(), spec.zone):
+            yield Fault(("spec", "records", index, "name"), _missing_dot(record.name, spec.zone))
+        for place, value in enumerate(record.values if record.type in NUMBERS_BEFORE_NAME else ()):
+            target = value.split()[-1]
+            if "." in target and not target.endswith(".") and absolute_name(target, spec.zone) not in owners:
+                yield Fault(("spec", "records", index, "values", place), _missing_dot(target, spec.zone))
+
+
+def _missing_dot(name: str, zone: str) -> str:
+    return f'this means {name}.{zone}; for the name as it stands, write "{name}." with a final dot'
+
+
+def _loose_spellings(written: Any, strict: Any, schema: Schema, path: KeyPath) -> Iterator[Fault]:
+    if written is None:
+        return
+    if not _conforms(written, schema):
+        spelling = json.dumps(strict, ensure_ascii=False)
+        advice = f"write {spelling}" if len(spelling) < 80 else f"write it as {schema['type']}"
+        yield Fault(path, f"the cluster would refuse this spelling; {advice}")
+    elif isinstance(written, list):
+        for index, item in enumerate(written):
+            yield from _loose_spellings(item, strict[index], schema["items"], (*path, index))
+    elif isinstance(written, dict):
+        for key, item in written.items():
+            if field := schema.get("properties", {}).get(key) or schema.get("additionalProperties"):
+                yield from _loose_spellings(item, strict.get(key), field, (*path, key))
+
+
+def _conforms(value: Any, schema: Schema) -> bool:
+    if isinstance(value, Unquoted):
+        # kubectl reads `no` as false, and `1.0` as a number.
+        return ("boolean" if value.isalpha() else "integer") in schema["type"] and _is_whole_or_word(value)
+    if not any(isinstance(value, kind) and name in schema["type"] for kind, name in _TYPES.items()):
+        return False
+    if not isinstance(value, str):
+        return isinstance(value, bool) == (schema["type"] == "boolean")
+    if schema.get("format") == "date-time":
+        return bool(_RFC_3339.fullmatch(value))
+    return value in schema.get("enum", [value]) and bool(re.search(schema.get("pattern", ""), value))
+
+
+def _is_whole_or_word(text: str) -> bool:
+    return "." not in text.rstrip("0").removesuffix(".")

@@ -1,0 +1,90 @@
+"""The CustomResourceDefinitions. They carry no defaults: those live in the program."""
+
+from typing import Any
+
+from fancydns.model.objects import API_GROUP, API_VERSION, Kind
+from fancydns.schema.jsonschema import Schema, spec_schema
+
+# Heading, type and field of the columns that `kubectl get` shows.
+_COLUMNS = {
+    "DNSZone": [("Zone", "string", "zone"), ("TTL", "integer", "ttl")],
+    "ClientGroup": [
+        ("Clients", "string", "clients"),
+        ("Blocking", "boolean", "blocking"),
+        ("Paused until", "string", "pausedUntil"),
+    ],
+    "BlockList": [("Action", "string", "action"), ("URL", "string", "url")],
+    "AddressOverride": [
+        ("Names", "string", "names"),
+        ("Addresses", "string", "addresses"),
+        ("CNAME", "string", "cname"),
+    ],
+    "DomainRule": [
+        ("Action", "string", "action"),
+        ("Match", "string", "match"),
+        ("Domains", "string", "domains"),
+    ],
+}
+_RULES = {
+    "BlockList": {"rule": "has(self.url) != has(self.entries)", "message": "give either url or entries"},
+    "AddressOverride": {
+        "rule": "(has(self.addresses) && size(self.addresses) > 0) != has(self.cname)",
+        "message": "give either addresses or cname",
+    },
+}
+
+
+def crd(kind: Kind) -> dict[str, Any]:
+    spec = _structural(spec_schema(kind.name))
+    if kind.name in _RULES:
+        spec["x-kubernetes-validations"] = [_RULES[kind.name]]
+    envelope = {"apiVersion": {"type": "string"}, "kind": {"type": "string"}, "metadata": {"type": "object"}}
+    schema = {"type": "object", "description": spec["description"], "properties": envelope | {"spec": spec}}
+    if "required" in spec or kind.name in _RULES:
+        schema["required"] = ["spec"]
+    version = {
+        "name": API_VERSION.rpartition("/")[2],
+        "served": True,
+        "storage": True,
+        "additionalPrinterColumns": _columns(kind),
+        "schema": {"openAPIV3Schema": schema},
+    }
+    names = {
+        "kind": kind.name,
+        "plural": kind.plural,
+        "singular": kind.name.lower(),
+        "categories": ["fancydns"],
+    }
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{kind.plural}.{API_GROUP}", "labels": {"app.kubernetes.io/name": "fancy-dns"}},
+        "spec": {"group": API_GROUP, "scope": "Namespaced", "names": names, "versions": [version]},
+    }
+
+
+def _columns(kind: Kind) -> list[dict[str, Any]]:
+    usual = list(_COLUMNS[kind.name])
+    if "groups" in kind.spec.model_fields:
+        usual.append(("Groups", "string", "groups"))
+    usual.append(("Enabled", "boolean", "enabled"))
+    return [
+        *({"name": name, "type": type_, "jsonPath": f".spec.{field}"} for name, type_, field in usual),
+        {"name": "Comment", "type": "string", "jsonPath": ".spec.comment", "priority": 1},
+        {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
+    ]
+
+
+def _structural(schema: Schema) -> Schema:
+    """The subset of JSON Schema that Kubernetes takes. A default becomes a sentence."""
+    result = {key: value for key, value in schema.items() if key not in ("default", "additionalProperties")}
+    if not isinstance(default := schema.get("default", []), list):
+        result["description"] += f" Default: {str(default).lower()}."
+    if isinstance(schema["type"], list):
+        del result["type"]
+        result["x-kubernetes-int-or-string"] = True
+    if "items" in schema:
+        result["items"] = _structural(schema["items"])
+    if "properties" in schema:
+        result["properties"] = {key: _structural(field) for key, field in schema["properties"].items()}
+    return result

@@ -1,0 +1,67 @@
+"""The reference pages."""
+
+import json
+from collections.abc import Iterator
+
+from fancydns.model.objects import API_VERSION, KINDS
+from fancydns.schema.jsonschema import Schema, config_schema, spec_schema
+
+_HEADER = "| Key | Type | Default | Meaning |\n|---|---|---|---|"
+_UPSTREAM = """An upstream is an address, or a mapping with these keys. The same form serves in `upstream_sets`,
+`forward_zones` and `upstream_options.bootstrap`."""
+
+
+def config_page() -> str:
+    parts = [
+        "# Config reference",
+        "Every key of the config file. All are optional unless marked. "
+        "[Configuration](../configuration.md) explains variables, durations and paths.",
+    ]
+    for key, section in config_schema()["properties"].items():
+        parts += [f"## {key}", section["description"]]
+        inner = section.get("items", section)
+        if key == "upstreams":
+            parts += [_UPSTREAM, _table(inner, "")]
+        elif "properties" in inner:
+            parts.append(_table(inner, f"{key}[]." if "items" in section else f"{key}."))
+    return "\n\n".join(parts) + "\n"
+
+
+def objects_page() -> str:
+    parts = [
+        "# Object reference",
+        f"The `spec` of each kind in `{API_VERSION}`. [Bundles](../bundles.md) has examples, and explains the files.",
+    ]
+    for kind in KINDS.values():
+        spec = spec_schema(kind.name)
+        parts += [f"## {kind.name}", f"{spec['description']} Plural: `{kind.plural}`.", _table(spec, "")]
+    return "\n\n".join(parts) + "\n"
+
+
+def _table(schema: Schema, prefix: str) -> str:
+    return "\n".join([_HEADER, *_rows(schema, prefix)])
+
+
+def _rows(schema: Schema, prefix: str) -> Iterator[str]:
+    for key, field in schema["properties"].items():
+        default = "required" if key in schema.get("required", ()) else _default(field)
+        yield f"| `{prefix}{key}` | {_type(field)} | {default} | {field['description']} |"
+        inner = field.get("items", field)
+        if inner["type"] == "object" and "properties" in inner:
+            yield from _rows(inner, f"{prefix}{key}{'[]' if 'items' in field else ''}.")
+
+
+def _default(field: Schema) -> str:
+    return "`" + json.dumps(field["default"]).replace('"', "") + "`" if "default" in field else ""
+
+
+def _type(field: Schema) -> str:
+    if "items" in field:
+        return f"list of {_type(field['items'])}"
+    if "enum" in field:
+        return ", ".join(f"`{choice}`" for choice in field["enum"])
+    if isinstance(field["type"], list):
+        return "upstream" if "properties" in field else "duration"
+    if field.get("format") == "date-time":
+        return "RFC 3339 time"
+    return {"object": "mapping", "string": "text"}.get(field["type"], str(field["type"]))
