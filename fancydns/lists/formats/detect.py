@@ -1,0 +1,58 @@
+"""Telling the formats apart."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+
+from fancydns.lists.formats import adblock, dnsmasq, domains, hosts, rpz, unbound
+from fancydns.lists.rules import Rule, SkippedLineError
+
+LineParser = Callable[[str], Sequence[Rule]]
+
+# Lines that only one format could have. Plain names have no shape: several formats take them.
+_SHAPES = {
+    "hosts": hosts.SHAPE,
+    "dnsmasq": dnsmasq.SHAPE,
+    "unbound": unbound.SHAPE,
+    "rpz": rpz.SHAPE,
+    "adblock": adblock.SHAPE,
+}
+
+
+def detect(lines: Iterable[str]) -> str:
+    """The format that most of these lines are in."""
+    votes = Counter(_format_of(line) or "domains" for line in lines)
+    return max(votes, key=lambda name: (votes[name], name != "domains"), default="domains")
+
+
+def parser_for(format_name: str, *, mixed: bool) -> LineParser:
+    """With `mixed`, a line that is plainly in another format is read as that: people do mix them."""
+    parsers: dict[str, LineParser] = {
+        "hosts": hosts.parse,
+        "domains": domains.parse,
+        "adblock": adblock.parse,
+        "dnsmasq": dnsmasq.parse,
+        "unbound": unbound.Parser(),
+        "rpz": rpz.Parser(),
+    }
+    main = parsers[format_name]
+
+    def parse(line: str) -> Sequence[Rule]:
+        try:
+            return main(line)
+        except SkippedLineError:
+            other = _format_of(line) or _shapeless_format(line, format_name)
+            if other == format_name:
+                raise
+        return parsers[other](line)
+
+    return parse if mixed else main
+
+
+def _format_of(line: str) -> str | None:
+    return next((name for name, shape in _SHAPES.items() if shape.match(line)), None)
+
+
+def _shapeless_format(line: str, main: str) -> str:
+    if main in ("rpz", "adblock") or len(line.split(maxsplit=1)) > 1:
+        return main
+    return "adblock" if "*" in line[1:] else "domains"

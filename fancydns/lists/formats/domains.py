@@ -1,0 +1,42 @@
+"""One name a line. `*.a.example` and `.a.example` are the name and all below it."""
+
+from collections.abc import Sequence
+
+from fancydns.lists.formats.common import NOT_A_NAME, require_name, split_wildcard, without_comment
+from fancydns.lists.rules import EXACT, SUBTREE, Rule, SkippedLineError
+
+# What a hosts file says about its own machine.
+OWN_NAMES = frozenset(
+    [
+        "localhost",
+        "localhost.localdomain",
+        "localhost4",
+        "localhost4.localdomain4",
+        "localhost6",
+        "localhost6.localdomain6",
+        "local",
+        "broadcasthost",
+        "ip6-localhost",
+        "ip6-loopback",
+        "ip6-localnet",
+        "ip6-mcastprefix",
+        "ip6-allnodes",
+        "ip6-allrouters",
+        "ip6-allhosts",
+        "0.0.0.0",
+    ]
+)
+
+
+def parse(line: str) -> Sequence[Rule]:
+    wild, text = split_wildcard(without_comment(line))
+    return [Rule(require_name(text), SUBTREE)] if wild else exactly(text)
+
+
+def exactly(text: str) -> Sequence[Rule]:
+    if text.lower().removesuffix(".") in OWN_NAMES:
+        return ()
+    name = require_name(text)
+    if "." not in name:  # else an error page that says "Forbidden" would be a list of one name
+        raise SkippedLineError(NOT_A_NAME)
+    return [Rule(name, EXACT)]

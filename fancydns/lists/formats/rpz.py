@@ -1,0 +1,79 @@
+"""Response policy zones: `a.example CNAME .` blocks exactly that name, `*.a.example` all below it."""
+
+import re
+from collections.abc import Sequence
+
+from fancydns.lists.formats.common import REDIRECT, is_sink, require_name, split_wildcard
+from fancydns.lists.rules import BELOW, BLOCK, EXACT, EXCEPTION, Rule, SkippedLineError
+
+SHAPE = re.compile(
+    r"\$(?:ORIGIN|TTL)\s|(?:\S+\s+){1,3}(?:SOA\s|CNAME\s+\S|NS\s+\S+\.|A{1,4}\s+[0-9:])", re.IGNORECASE
+)
+
+_RECORD = re.compile(r"(\S+)\s+(?:(?:in|[0-9][0-9smhdw]*)\s+){0,2}([a-z]+)(?:\s+([^\s(]+)|\s*\(|\Z)")
+_NO_OWNER = re.compile(r"(?:(?:in|[0-9][0-9smhdw]*)\s+){0,2}(?:ns|soa|txt|cname|a|aaaa)\s+(?!in\s|cname\s)")
+_ACTIONS = {".": BLOCK, "*.": BLOCK, "rpz-drop.": BLOCK, "rpz-passthru.": EXCEPTION}
+_OTHER_TRIGGERS = (".rpz-ip", ".rpz-client-ip", ".rpz-nsip", ".rpz-nsdname")
+
+
+class Parser:
+    """Owners are relative to $ORIGIN, and the name to block is the owner less the zone's own name."""
+
+    def __init__(self) -> None:
+        self._zone: str | None = None  # absolute; from the SOA, or else the first $ORIGIN
+        self._origin = ""  # absolute, or relative to a zone whose name was never given
+        self._in_parentheses = False
+
+    def __call__(self, line: str) -> Sequence[Rule]:
+        line = line.partition(";")[0].rstrip().lower()
+        if self._in_parentheses and not SHAPE.match(line):
+            self._in_parentheses = ")" not in line
+            return ()
+        self._in_parentheses = "(" in line and ")" not in line and "soa" in line
+        if line.startswith("$"):
+            self._directive(*line.split())
+            return ()
+        if not line or _NO_OWNER.match(line):
+            if not line or not {"ns", "soa"}.isdisjoint(line.split()):
+                return ()
+            raise SkippedLineError("a record with no name of its own")
+        if not (record := _RECORD.match(line)):
+            raise SkippedLineError("not a record")
+        owner, rtype, value = self._absolute(record[1]), record[2], record[3] or ""
+        if rtype == "soa" and owner.endswith("."):
+            self._zone = owner
+        if rtype in ("soa", "ns"):
+            return ()
+        return [self._rule(owner, rtype, value)]
+
+    def _directive(self, word: str, *values: str) -> None:
+        if word == "$origin" and values:
+            self._origin = self._absolute(values[0])
+            if self._zone is None and self._origin.endswith(".") and self._origin != ".":
+                self._zone = self._origin
+        elif word != "$ttl":
+            raise SkippedLineError("only $ORIGIN and $TTL are supported")
+
+    def _absolute(self, owner: str) -> str:
+        if owner == "@":
+            return self._origin
+        if owner.endswith(".") or not self._origin:
+            return owner
+        return f"{owner}.{self._origin.removeprefix('.')}"
+
+    def _rule(self, owner: str, rtype: str, value: str) -> Rule:
+        if self._zone not in (None, "."):
+            if not owner.endswith(f".{self._zone}"):
+                raise SkippedLineError("the name is outside the policy zone")
+            owner = owner.removesuffix(f".{self._zone}")
+        wild, text = split_wildcard(owner)
+        name = require_name(text)
+        if name.endswith(_OTHER_TRIGGERS):
+            raise SkippedLineError("only triggers on the name asked are supported")
+        if rtype == "cname" and value in _ACTIONS:
+            strength = _ACTIONS[value]
+        elif rtype in ("a", "aaaa") and is_sink(value):
+            strength = BLOCK
+        else:
+            raise SkippedLineError(REDIRECT)
+        return Rule(name, (BELOW if wild else EXACT) | strength)

@@ -1,0 +1,42 @@
+"""Blocking work, each piece on a thread of its own, with its outcome handed back to one owning thread."""
+
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from queue import Empty, SimpleQueue
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+class Jobs:
+    def __init__(self) -> None:
+        self._outcomes: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._threads: list[threading.Thread] = []
+
+    def start(self, name: str, work: Callable[[], T], done: Callable[[T | Exception], None]) -> None:
+        """`done` gets the result, or the exception, from within `wait`."""
+
+        def run() -> None:
+            try:
+                self._outcomes.put(partial(done, work()))
+            except Exception as error:
+                self._outcomes.put(partial(done, error))
+
+        thread = threading.Thread(target=run, name=name, daemon=True)
+        thread.start()
+        self._threads = [*filter(threading.Thread.is_alive, self._threads), thread]
+
+    def wake(self) -> None:
+        """Ends a `wait`, from any thread."""
+        self._outcomes.put(lambda: None)
+
+    def wait(self, seconds: float) -> None:
+        """Returns after one outcome or `wake`, or else after this long."""
+        with suppress(Empty):
+            self._outcomes.get(timeout=seconds)()
+
+    def join(self, seconds_each: float) -> None:
+        for thread in self._threads:
+            thread.join(seconds_each)

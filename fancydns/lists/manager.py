@@ -1,0 +1,127 @@
+"""The door to the lists: objects go in, an index comes out."""
+
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from fancydns.lists.index import ListIndex
+from fancydns.lists.inline import InlineLists
+from fancydns.lists.networks import ResolveHost
+from fancydns.lists.status import Status, complaint, list_status, subscription_status
+from fancydns.lists.store import Saved, Store
+from fancydns.lists.subscription import Subscription
+from fancydns.lists.updater import Updater
+from fancydns.model.config import BlocklistConfig
+from fancydns.model.health import Health
+from fancydns.model.objects import BlockListSpec, Object
+
+
+class ListManager:
+    def __init__(
+        self,
+        config: BlocklistConfig,
+        data_dir: Path,
+        resolve_host: ResolveHost,
+        on_change: Callable[[], None],
+    ) -> None:
+        self._enabled = config.enabled
+        self._store = Store(data_dir)
+        self._updater = Updater(config, self._store, resolve_host, on_change)
+        self._lock = threading.Lock()
+        self._objects: Mapping[str, Object[BlockListSpec]] = {}
+        self._subscriptions: Mapping[str, Subscription] = {}
+        self._inline = InlineLists()
+        self._index = ListIndex.empty()
+        self._index_parts: object = None
+
+    def start(self) -> None:
+        self._updater.start()
+
+    def stop(self) -> None:
+        self._updater.stop()
+
+    def want(self, objects: Sequence[Object[BlockListSpec]]) -> ListIndex:
+        """The index to use now. What it lacks is fetched in the background, and announced by `on_change`."""
+        active = {item.name: item.spec for item in objects if self._enabled and item.spec.enabled}
+        with self._lock:
+            self._objects = {item.name: item for item in sorted(objects, key=lambda item: item.name)}
+            self._inline.update({name: spec for name, spec in active.items() if spec.url is None})
+            self._subscriptions = self._updater.subscriptions = {
+                name: self._subscribe(name, spec.url, spec) for name, spec in active.items() if spec.url
+            }
+            self._updater.wake()
+            saved = self._store.saved
+            layers = [(self._inline.layer, self._inline.slots)]
+            if saved.index:
+                slots = {name: saved.index.slots[copy] for name, copy in self._copies_in_force(saved).items()}
+                layers.append((saved.index.layer, slots))
+            allow_lists = frozenset(name for name, spec in active.items() if spec.action == "allow")
+            if (layers, allow_lists) != self._index_parts:
+                self._index, self._index_parts = ListIndex(layers, allow_lists), (layers, allow_lists)
+            return self._index
+
+    def refresh(self, name: str | None = None) -> None:
+        """Fetches one list, or all, now. It does not wait. Raises KeyError if there is no such list."""
+        with self._lock:
+            if name is not None and name not in self._objects:
+                raise KeyError(name)
+            for subscription in self._subscriptions.values():
+                if name in (None, subscription.name):
+                    subscription.requested = True
+        self._updater.wake()
+
+    def statuses(self) -> list[Status]:
+        return [status for status, _ in self._survey()]
+
+    def health(self) -> Health:
+        survey = self._survey()
+        details = {
+            "lists": len(survey),
+            "loaded": sum(status["loaded"] for status, _ in survey),
+            "entries": sum(status["entries"] for status, _ in survey),
+        }
+        return Health(tuple(text for _, text in survey if text), details)
+
+    def _subscribe(self, name: str, url: str, spec: BlockListSpec) -> Subscription:
+        known = self._subscriptions.get(name)
+        if known and (known.url, known.format) == (url, spec.format):
+            known.refresh = spec.refresh
+            return known
+        return Subscription(name, url, spec.format, spec.refresh)
+
+    def _copies_in_force(self, saved: Saved) -> dict[str, str]:
+        """Whose copy each list uses: its own, even from before an edit, or one that a rename left behind."""
+        spare = {
+            copy.source: name
+            for name, copy in saved.copies.items()
+            if saved.indexed(name) and name not in self._subscriptions
+        }
+        chosen = {
+            name: name if saved.indexed(name) else spare.pop(subscription.source, None)
+            for name, subscription in self._subscriptions.items()
+        }
+        return {name: copy for name, copy in chosen.items() if copy}
+
+    def _survey(self) -> list[tuple[Status, str | None]]:
+        with self._lock:
+            while True:
+                saved = self._store.saved
+                in_force = self._copies_in_force(saved)
+                survey = [
+                    self._describe(item, saved, in_force.get(item.name)) for item in self._objects.values()
+                ]
+                if saved is self._store.saved:  # else a refresh that just ended would show its old figures
+                    return survey
+
+    def _describe(
+        self, item: Object[BlockListSpec], saved: Saved, copy: str | None
+    ) -> tuple[Status, str | None]:
+        subscription = self._subscriptions.get(item.name)
+        if not subscription:
+            status = list_status(item, self._inline.report(item.name), self._inline.errors.get(item.name))
+            return status, complaint(status, urgent=True)
+        in_force = (saved.copies[copy], saved.index.lists[copy].report) if copy and saved.index else None
+        trouble = self._updater.trouble
+        status = subscription_status(item, subscription, saved, in_force, trouble)
+        urgent = bool(trouble) or subscription.error_is_local or not subscription.current(saved)
+        return status, complaint(status, urgent=urgent)
