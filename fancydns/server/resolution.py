@@ -71,9 +71,9 @@ class Resolution:
             decision = _minimal(decision, question.name)
         if decision.authoritative:
             self._flags |= types.AA
-        self._follow(decision)
+        self.follow(decision)
 
-    def _follow(self, decision: Decision) -> None:
+    def follow(self, decision: Decision) -> None:
         self._decision = decision
         self._chain += decision.answer
         if decision.until < self._until:
@@ -125,7 +125,7 @@ class Resolution:
             elsewhere = decision.route != via.route or decision.answer
             if elsewhere and decision.outcome is not Outcome.REFUSED and question.qtype != types.CNAME:
                 self._chain += self._aged(_chain_to(alias, answer), found)
-                self._follow(decision)
+                self.follow(decision)
                 return True
         return False
 
@@ -134,9 +134,7 @@ class Resolution:
         name = self._query.question.name
         self._chain = ()
         self._flags &= ~types.AA
-        self._follow(
-            decision._replace(answer=tuple(record._replace(name=name) for record in decision.answer))
-        )
+        self.follow(decision._replace(answer=tuple(record._replace(name=name) for record in decision.answer)))
 
     def _aged(self, records: list[Record], found: Found) -> tuple[Record, ...]:
         """These TTLs are counted down once and for all, so the reply is good for the rest of this second."""

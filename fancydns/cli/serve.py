@@ -1,0 +1,87 @@
+"""`fancy-dns`, the resolver."""
+
+import argparse
+import gc
+import logging
+import resource
+import signal
+import sys
+from collections.abc import Sequence
+
+from fancydns.cli import flags
+from fancydns.resolver.inbox import Inbox
+
+log = logging.getLogger("fancydns")
+
+# How long a busy thread, such as the one that compiles a policy, may keep the query thread waiting. The
+# default of 5 ms is more than a whole answer should take.
+_SWITCH_SECONDS = 0.0002
+_WANTED_FILES = 65536
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = flags.common_parser("fancy-dns", "A filtering, caching DNS resolver.")
+    flags.add_flag(
+        parser,
+        "records",
+        metavar="FILE",
+        type=flags.absolute_path,
+        help="answer from this records file; with no config, serve nothing else, on port 1053",
+    )
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = build_parser().parse_args(argv)
+    # First of all, as the imports below take long enough for a signal to come.
+    inbox = Inbox()
+    if not args.check:
+        signal.signal(signal.SIGHUP, lambda *_: inbox.reload())
+        signal.signal(signal.SIGTERM, lambda *_: inbox.stop())
+        signal.signal(signal.SIGINT, lambda *_: inbox.stop())
+    _tune_the_process()
+
+    from fancydns.cli import logs
+    from fancydns.model.config import LogConfig
+    from fancydns.model.problems import InvalidError
+    from fancydns.resolver.invocation import Invocation
+
+    invocation = Invocation(args.config, args.kubeconfig, args.kube_namespace, args.records, args.env_file)
+    if args.check:
+        from fancydns.resolver.check import check
+
+        problems = check(invocation)
+        flags.print_problems(problems)
+        if not all(problem.warning for problem in problems):
+            return flags.BAD_CONFIG
+        print("the configuration is valid")
+        return 0
+
+    from fancydns.resolver.resolver import Resolver
+
+    logs.configure(LogConfig())
+    try:
+        Resolver(invocation, inbox, logs.configure).run()
+    except InvalidError as error:
+        for problem in error.problems:
+            log.error("%s", problem)
+        return flags.BAD_CONFIG
+    except OSError as error:
+        log.error("%s", error)
+        return flags.FAILED
+    return 0
+
+
+def _tune_the_process() -> None:
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    # The query path makes no reference cycles, so frequent collections would find nothing.
+    gc.set_threshold(20_000, 10, 10)
+    # Each connection and each outstanding upstream query is a file, and a shell allows only 1,024.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _WANTED_FILES if hard == resource.RLIM_INFINITY else min(hard, _WANTED_FILES)
+    if 0 <= soft < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,31 @@
+"""What the resolver takes from its host. DHCP and router advertisements change it with no reload."""
+
+from ipaddress import IPv6Network
+from typing import NamedTuple
+
+from fancydns.host.addresses import is_own, on_link_prefixes, parse_address
+from fancydns.host.nameservers import system_nameservers
+from fancydns.host.neighbours import macs_visible
+from fancydns.model.config import Config, Upstream
+
+_DNS_PORT = 53
+
+
+class Surroundings(NamedTuple):
+    nameservers: tuple[Upstream, ...]
+    local_prefixes: tuple[IPv6Network, ...]
+    macs_visible: bool
+
+
+def look_around(config: Config) -> Surroundings:
+    nameservers = system_nameservers() if config.upstreams is None else []
+    others = tuple(Upstream("udp", host, _DNS_PORT) for host in nameservers if not _is_us(host, config))
+    return Surroundings(
+        others, on_link_prefixes() if "local" in config.dns.allow_from else (), macs_visible()
+    )
+
+
+def _is_us(nameserver: str, config: Config) -> bool:
+    address = parse_address(nameserver)
+    hosts = [parse_address(listen.host or "::") for listen in config.dns.udp if listen.port == _DNS_PORT]
+    return any(host == address or (host.is_unspecified and is_own(address)) for host in hosts)
