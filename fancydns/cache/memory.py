@@ -60,10 +60,10 @@ class MemoryCache:
             self._remove(shard, key)
 
     def discard_where(self, unwanted: Callable[[bytes], bool], containing: bytes = b"") -> int:
-        """`containing` is a part of every unwanted key, which rules out the others ten times as fast."""
+        """`containing` is a part of every unwanted key, which rules out most others without a call."""
         count = 0
         for shard in self.shards:
-            for key in [key for key in shard if containing in key and unwanted(key)]:
+            for key in [key for key in shard if key.find(containing) >= 0 and unwanted(key)]:
                 self._remove(shard, key)
                 count += 1
         return count

@@ -4,13 +4,12 @@ import signal
 import socket
 import subprocess
 import time
+import warnings
 
-import dns.dnssec
 import dns.exception
 import dns.message
 import dns.query
 import dns.zone
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from tests.lab.ports import free_port
 from tests.lab.programs import require
@@ -99,6 +98,10 @@ remote-control:
 
 def sign_zone(name, text):
     """The zone signed with a new key, and that key as a trust anchor for `delv -a`."""
+    with warnings.catch_warnings(action="ignore"):  # dnspython names algorithms that cryptography deprecates
+        import dns.dnssec
+    from cryptography.hazmat.primitives.asymmetric import ec
+
     zone = dns.zone.from_text(text, name, relativize=False)
     private = ec.generate_private_key(ec.SECP256R1())
     key = dns.dnssec.make_dnskey(private.public_key(), dns.dnssec.Algorithm.ECDSAP256SHA256, flags=257)
