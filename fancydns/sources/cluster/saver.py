@@ -57,7 +57,7 @@ class Saver:
     def note_deletion(
         self, deleted: Sequence[Object[Any]], state: State, held: Sequence[Object[Any]]
     ) -> None:
-        """Keeps `state`, which has the objects `held`, unless the one kept for this run can undo `deleted`."""
+        """Keeps `state`, with the objects `held`, unless the one kept for this run can undo `deleted`."""
         now = time.monotonic()
         calm, self._last_deletion = now - self._last_deletion > CALM_SECONDS, now
         if calm or not all(self._is_kept(lost) for lost in deleted):

@@ -85,7 +85,7 @@ def _gateways(route: Document) -> list[tuple[str, str]]:
 
 
 def _names(hosts: Iterable[Any]) -> list[str]:
-    names = {}
+    names: dict[str, None] = {}
     for host in map(str, hosts):
         with suppress(ValueError):
             wildcard = "*." if host.startswith("*.") else ""

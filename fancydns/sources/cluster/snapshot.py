@@ -17,7 +17,7 @@ VERSION = 1
 
 @dataclass(frozen=True)
 class State:
-    """What there is to save. Objects and claims are JSON text already, so that a save costs next to nothing."""
+    """What there is to save. Objects and claims are JSON text already, so that a save is cheap."""
 
     namespace: str
     server: str

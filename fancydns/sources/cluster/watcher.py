@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 RELIST_SECONDS = 600.0
 FIRST_RETRY_SECONDS = 0.25
 LAST_RETRY_SECONDS = 5.0
+_SHORTEST_FULL_WATCH = 0.9
 _GONE = 410
 
 
@@ -60,7 +61,7 @@ class Watcher(threading.Thread):
                     self._inbox.changed(feed, document, deleted=kind == "DELETED")
             # A watch that ends before its time means a server that restarted, or a CRD that changed.
             now = time.monotonic()
-            if now - opened < api.WATCH_SECONDS * 0.9 or now > relist_at:
+            if now - opened < api.WATCH_SECONDS * _SHORTEST_FULL_WATCH or now > relist_at:
                 return
             events = self._watch(version)
 

@@ -1,0 +1,280 @@
+"""ClusterSource against the real API server, with a proxy between them where a peer must misbehave."""
+
+import json
+import subprocess
+
+import pytest
+
+from fancydns.model.config import KubernetesConfig, RecordsFileConfig
+from fancydns.sources.cluster import client, objects, saver, watcher
+from fancydns.sources.cluster.history import History
+from fancydns.sources.cluster.source import SERVING_SNAPSHOT, ClusterSource
+from tests.lab.kube_documents import one_of_each_kind, override, regex_rule
+from tests.lab.kube_proxy import FaultyProxy, reply
+from tests.lab.programs import require_root
+from tests.lab.waiting import wait_for
+
+
+class Running:
+    def __init__(self, kubeconfig, data_dir):
+        self.data_dir, self.changes = data_dir, []
+        config = KubernetesConfig.model_validate({"kubeconfig": str(kubeconfig)})
+        self.source = ClusterSource(
+            config, RecordsFileConfig(), data_dir, lambda: self.changes.append(self.names())
+        )
+        self.source.start()
+
+    def names(self):
+        return {found.name for found in self.source.current().objects}
+
+    def saved(self):
+        document = json.loads((self.data_dir / "kube-snapshot.json").read_text())
+        return {found["metadata"]["name"] for found in document["objects"]}
+
+    def error(self):
+        return self.source.health().details["error"] or ""
+
+    def degraded(self):
+        return self.source.health().degraded
+
+    def wait_until_it_has(self, names):
+        def has():
+            return self.names() == names == self.saved() and not self.degraded()
+
+        wait_for(has, f"the objects {sorted(names)[:5]}", ignore=FileNotFoundError)
+
+
+@pytest.fixture
+def follow(tmp_path, monkeypatch):
+    monkeypatch.setattr(watcher, "LAST_RETRY_SECONDS", 0.3)
+    started = []
+
+    def start(kubeconfig, data_dir=tmp_path):
+        started.append(Running(kubeconfig, data_dir))
+        return started[-1]
+
+    yield start
+    for running in started:
+        running.source.stop()
+
+
+@pytest.fixture
+def proxy(cluster):
+    proxy = FaultyProxy(cluster)
+    yield proxy
+    proxy.close()
+
+
+@pytest.fixture
+def proxied(kube, proxy, follow):
+    """Starts a source behind the proxy, in sync with the one object `old`."""
+
+    def start():
+        kube.apply(override("old"))
+        running = follow(proxy.redirect(kube.kubeconfig()))
+        running.wait_until_it_has({"old"})
+        return running
+
+    return start
+
+
+def test_a_watch_that_goes_silent_is_noticed_and_replaced(kube, proxy, proxied, monkeypatch, caplog):
+    assert client.WATCH_SECONDS + client.WATCH_GRACE_SECONDS < 60
+    monkeypatch.setattr(client, "WATCH_SECONDS", 1)
+    monkeypatch.setattr(client, "WATCH_GRACE_SECONDS", 1)
+    running = proxied()
+    wait_for(lambda: proxy.mute_watches() or "timed out" in caplog.text, "the silence to be noticed")
+    kube.apply(override("new"))
+    running.wait_until_it_has({"old", "new"})
+
+
+def test_a_watch_that_ends_on_time_is_resumed_without_a_new_list(kube, proxy, proxied, monkeypatch):
+    monkeypatch.setattr(client, "WATCH_SECONDS", 2)
+    monkeypatch.setattr(watcher, "_SHORTEST_FULL_WATCH", 0.1)
+    running = proxied()
+    wait_for(lambda: sum("addressoverrides?watch" in path for path in proxy.paths) > 1, "a second watch")
+    kube.apply(override("new"))
+    running.wait_until_it_has({"old", "new"})
+    assert sum("addressoverrides?limit" in path for path in proxy.paths) == 1
+
+
+def test_410_inside_a_watch_relists_and_drops_what_was_deleted(kube, proxy, proxied, caplog):
+    running = proxied()
+    proxy.mute_watches()
+    kube.delete("addressoverrides", "old")
+    kube.apply(override("new"))
+    gone = {"type": "ERROR", "object": {"kind": "Status", "code": 410, "message": "too old resource version"}}
+    proxy.end_watches(json.dumps(gone).encode() + b"\n")
+    running.wait_until_it_has({"new"})
+    assert "too old" not in caplog.text
+
+
+def test_a_watch_that_misses_changes_without_an_error_is_put_right(kube, proxy, proxied, monkeypatch):
+    monkeypatch.setattr(client, "WATCH_SECONDS", 1)
+    monkeypatch.setattr(watcher, "RELIST_SECONDS", 2)
+    proxy.fault = lambda path: "watch=true" in path and idle_watch
+
+    def idle_watch(handler):
+        handler.send_response(200)
+        handler.end_headers()
+        proxy.closing.wait(1)
+
+    running = proxied()
+    kube.delete("addressoverrides", "old")
+    running.wait_until_it_has(set())
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        (reply(500, {"kind": "Status", "message": "etcd is unwell"}), "etcd is unwell"),
+        (reply(200, b'{"metadata": {}, "items": [', missing_bytes=100), "cannot reach"),
+        (reply(200, b"<html>Please sign in</html>"), "not JSON"),
+        (reply(200, {"status": "ok"}), "did not send a list"),
+    ],
+    ids=["error", "cut-off", "html", "other-json"],
+)
+def test_one_kind_that_fails_to_list_holds_back_the_others(kube, proxy, proxied, fault, cause):
+    running = proxied()
+    proxy.mute_watches()
+    kube.delete("addressoverrides", "old")
+    kube.apply(override("new"))
+    proxy.fault = lambda path: "/domainrules" in path and fault
+    proxy.end_watches(b'{"type": "ADD')
+    wait_for(lambda: cause in running.error() and len(proxy.relays) >= 4, "the others to be listed")
+    attempts = len(proxy.paths)
+    wait_for(lambda: len(proxy.paths) > attempts + 1, "more attempts")
+    assert running.names() == running.saved() == {"old"}
+    assert running.degraded() == (SERVING_SNAPSHOT,)
+    proxy.fault = lambda path: None
+    running.wait_until_it_has({"new"})
+
+
+def test_a_list_that_stops_after_its_first_page_is_not_used(kube, proxy, follow, monkeypatch, tmp_path):
+    monkeypatch.setattr(client, "PAGE_SIZE", 2)
+    kube.apply(*(override(name) for name in "abcde"))
+    proxy.fault = lambda path: "continue=" in path and reply(503, b"")
+    running = follow(proxy.redirect(kube.kubeconfig()))
+    wait_for(lambda: "HTTP 503" in running.error())
+    assert not running.names() and not running.source.loaded()
+    assert not (tmp_path / "kube-snapshot.json").exists()
+    proxy.fault = lambda path: None
+    running.wait_until_it_has(set("abcde"))
+    assert running.changes == [set("abcde")]
+
+
+def test_an_account_that_may_list_but_not_watch_is_not_in_sync(kube, proxy, follow):
+    proxy.fault = lambda path: "watch=true" in path and reply(403, {"message": "watching is forbidden"})
+    running = follow(proxy.redirect(kube.kubeconfig()))
+    wait_for(lambda: "forbidden" in running.error())
+    assert not running.source.loaded()
+
+
+def test_unchanged_objects_are_not_parsed_again(kube, proxy, proxied, monkeypatch):
+    running = proxied()
+    parsed, parse = [], objects.parse_object
+    monkeypatch.setattr(objects, "parse_object", lambda doc, origin: parsed.append(doc) or parse(doc, origin))
+    proxy.end_watches()
+    kube.apply(override("new"))
+    running.wait_until_it_has({"old", "new"})
+    assert [document["metadata"]["name"] for document in parsed] == ["new"]
+
+
+def test_a_new_token_or_ca_in_the_kubeconfig_is_used_without_a_restart(kube, follow, tmp_path, caplog):
+    kube.apply(override("a"))
+    cluster, path = kube.cluster, tmp_path / "kubeconfig"
+    good = kube.kubeconfig().read_text()
+    without_ca = json.loads(kube.kubectl("config", "view", "-o", "json", kubeconfig=kube.kubeconfig()).stdout)
+    without_ca["clusters"][0]["cluster"] = {"server": cluster.server}
+    path.write_text(json.dumps(without_ca))
+    running = follow(path)
+    wait_for(lambda: "its certificate is not trusted" in running.error())
+
+    cluster.write_kubeconfig(path, "a-revoked-token", kube.name)
+    wait_for(lambda: "Unauthorized" in running.error())
+    path.write_text(good[: good.index("users:")])
+    wait_for(lambda: "still using the credentials read before" in caplog.text)
+    path.write_text(good)
+    running.wait_until_it_has({"a"})
+    assert "a-revoked-token" not in caplog.text
+
+
+def test_an_invalid_object_that_never_was_good_is_only_reported(kube, follow):
+    kube.apply(override("a"), regex_rule("bad", "(unclosed"))
+    running = follow(kube.kubeconfig())
+    assert running.source.wait_synced(30)
+    assert running.names() == {"a"}
+    assert running.degraded() == ("kubernetes: objects rejected: DomainRule/bad",)
+    kube.delete("domainrules", "bad")
+    running.wait_until_it_has({"a"})
+
+
+def test_a_run_of_deletions_keeps_one_snapshot_from_before_it(kube, follow, tmp_path):
+    documents = one_of_each_kind()
+    names = {document["metadata"]["name"] for document in documents}
+    kube.apply(*documents)
+    running = follow(kube.kubeconfig())
+    running.wait_until_it_has(names)
+    left = set(names)
+    for document in documents:
+        kube.delete(document["kind"].lower() + "s", document["metadata"]["name"])
+        left.remove(document["metadata"]["name"])
+        running.wait_until_it_has(left)
+
+    def kept():
+        paths = [path for name, path in History(tmp_path).paths().items() if "before-deletion" in name]
+        return [{it["metadata"]["name"] for it in json.loads(path.read_text())["objects"]} for path in paths]
+
+    assert kept() == [names]
+
+    kube.apply(override("later"))
+    running.wait_until_it_has({"later"})
+    kube.delete("addressoverrides", "later")
+    running.wait_until_it_has(set())
+    assert kept() == [{"later"}, names]
+
+
+def test_a_full_disk_leaves_the_snapshot_whole_and_is_reported(kube, follow, tmp_path, monkeypatch):
+    require_root()
+    monkeypatch.setattr(saver, "RETRY_SECONDS", 0.1)
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64k", "tmpfs", disk], check=True)
+    try:
+        kube.apply(override("a"))
+        running = follow(kube.kubeconfig(), disk)
+        running.wait_until_it_has({"a"})
+        wait_for(lambda: running.source.health().details["snapshot_saved_at"])
+        with pytest.raises(OSError, match="No space"):
+            (disk / "filler").write_bytes(bytes(100_000))
+        kube.apply(override("b"))
+        wait_for(lambda: "No space left on device" in "".join(running.degraded()))
+        assert (running.names(), running.saved()) == ({"a", "b"}, {"a"})
+        (disk / "filler").unlink()
+        running.wait_until_it_has({"a", "b"})
+    finally:
+        subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+def test_a_snapshot_of_a_newer_format_is_left_alone(kube, follow, tmp_path):
+    newer = '{"format": "fancy-dns-kube-snapshot", "version": 99}'
+    (tmp_path / "kube-snapshot.json").write_text(newer)
+    kube.apply(override("a"))
+    running = follow(kube.kubeconfig())
+    assert running.source.wait_synced(30)
+    assert running.names() == {"a"}
+    assert "written by a newer fancy-dns" in running.degraded()[0]
+    running.source.stop()
+    assert (tmp_path / "kube-snapshot.json").read_text() == newer
+
+
+def test_a_thousand_objects_at_once_cause_few_rebuilds(kube, follow):
+    running = follow(kube.kubeconfig())
+    running.wait_until_it_has(set())
+    names = {f"host-{number}" for number in range(1000)}
+    writer = client.Client(kube.kubeconfig(None))
+    for name in names:
+        writer.create(objects.objects_resource("addressoverrides"), override(name))
+    writer.close()
+    running.wait_until_it_has(names)
+    assert len(running.changes) < 50
