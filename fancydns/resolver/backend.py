@@ -130,7 +130,7 @@ class ResolverBackend:
         resolver = self._resolver
         parts = {**resolver.parts.by_name(), "statistics": resolver.statistics, "api": resolver.api}
         healths = {"config": self._config_health()} | resolver.engine.health()
-        healths |= {name: part.health() for name, part in parts.items()}  # type: ignore[attr-defined]
+        healths |= {name: part.health() for name, part in parts.items()}
         if resolver.data_dir:
             healths["data_dir"] = resolver.data_dir.health()
         return healths

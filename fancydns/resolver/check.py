@@ -1,6 +1,7 @@
 """`fancy-dns -check`: all that can be known without binding, writing or contacting anything."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from fancydns.model.problems import InvalidError, Problem
 from fancydns.policy.compiler import Compiler
@@ -30,7 +31,7 @@ def check(invocation: Invocation) -> list[Problem]:
     policy = Compiler().compile(config, merged.objects, local_prefixes=())
     findings = [*merged.shadowed, *policy.shadowed]
     if not config.kubernetes.active:  # otherwise a group that is missing here may be in the cluster
-        problems += [Problem(**vars(problem) | {"warning": True}) for problem in policy.problems]
+        problems += [replace(problem, warning=True) for problem in policy.problems]
     return problems + [Problem(str(finding), warning=True) for finding in findings]
 
 

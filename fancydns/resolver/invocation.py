@@ -7,9 +7,10 @@ from typing import Any
 
 from fancydns.loading.config import Loaded, load_config
 from fancydns.loading.envfile import read_env_file
+from fancydns.model.base import FaultsError
 from fancydns.model.config import Config, KubernetesConfig
 from fancydns.model.problems import InvalidError, Problem
-from fancydns.model.validation import FaultsError, validate
+from fancydns.model.validation import validate
 
 # A stand-in for the nameserver of Tailscale's Kubernetes operator.
 _RECORDS_ONLY = {

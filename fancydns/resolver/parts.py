@@ -42,7 +42,7 @@ class Parts:
             "lists": self.lists,
             "query_log": self.query_log,
         }
-        return {name: part for name, part in parts.items() if part is not None}  # type: ignore[misc]
+        return {name: part for name, part in parts.items() if part is not None}
 
     def contributions(self) -> list[Contribution]:
         """In order of precedence."""
@@ -83,7 +83,7 @@ class Workshop:
             part(
                 "bundles",
                 lambda c: c.bundles,
-                lambda: BundleSource(config.bundles, changed, old and old.bundles),
+                lambda: BundleSource(config.bundles, changed, old.bundles if old else None),
             ),
             part("cluster", _cluster_settings, lambda: self._cluster(config)),
             part("records", lambda c: c.records_file, lambda: self._records(config)),

@@ -37,7 +37,7 @@ class Engine:
         self._loop = loop = Loop()
         self._systemd = systemd
         handshakes = Handshakes()
-        self._lookups = lookup.Lookups(loop, handshakes, data_dir, self._on_flush)
+        self._lookups = lookup.Lookups(loop, handshakes, data_dir, self._on_flush, counters.limit)
         self._responder = Responder(loop, self._lookups, counters, policy, Settings(ready_budget=0))
         self._listeners = listeners.Listeners(self._responder, handshakes, systemd, config.dns)
         self.inherited_sockets = self._listeners.inherited

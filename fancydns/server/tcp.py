@@ -41,7 +41,8 @@ class DnsConnection(Connection):
         transport, address, client_id = self._identity
         client = responder.client(self._identity, address, transport, client_id)
         now, log = self._loop.now, responder.begin_batch()
-        self._replies = replies = []
+        replies: list[bytes] = []
+        self._replies = replies
         at, size = 0, len(data)
 
         while at + 2 <= size:

@@ -21,7 +21,7 @@ class Http1:
     @property
     def busy(self) -> bool:
         """Whether reading should wait for a response."""
-        return self._http.their_state in (h11.DONE, h11.MUST_CLOSE, h11.MIGHT_SWITCH_PROTOCOL)
+        return self._http.their_state not in (h11.IDLE, h11.SEND_BODY)
 
     def receive(self, data: bytes) -> list[tuple[int, Request]]:
         if data:
