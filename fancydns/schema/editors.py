@@ -7,7 +7,7 @@ _DRAFT = "http://json-schema.org/draft-07/schema#"
 
 
 def objects_for_editors() -> Schema:
-    """One document of a bundle, in the strict spelling, so that what passes here also applies to a cluster."""
+    """One document of a bundle, in the strict spelling, so that what passes here also suits a cluster."""
     return {"$schema": _DRAFT, "title": "fancy-dns object", **_document("#")}
 
 

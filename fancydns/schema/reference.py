@@ -7,8 +7,7 @@ from fancydns.model.objects import API_VERSION, KINDS
 from fancydns.schema.jsonschema import Schema, config_schema, spec_schema
 
 _HEADER = "| Key | Type | Default | Meaning |\n|---|---|---|---|"
-_UPSTREAM = """An upstream is an address, or a mapping with these keys. The same form serves in `upstream_sets`,
-`forward_zones` and `upstream_options.bootstrap`."""
+_UPSTREAM = "The same form serves in `upstream_sets`, `forward_zones` and `upstream_options.bootstrap`."
 
 
 def config_page() -> str:
@@ -30,7 +29,7 @@ def config_page() -> str:
 def objects_page() -> str:
     parts = [
         "# Object reference",
-        f"The `spec` of each kind in `{API_VERSION}`. [Bundles](../bundles.md) has examples, and explains the files.",
+        f"The `spec` of each kind in `{API_VERSION}`. [Bundles](../bundles.md) has examples.",
     ]
     for kind in KINDS.values():
         spec = spec_schema(kind.name)
