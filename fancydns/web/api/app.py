@@ -71,8 +71,7 @@ def _app(backend: Backend, base_path: str, admit: Admit) -> WSGIApplication:
     app: Any = JsonApp()
     handlers = Handlers(backend, base_path)
     for route in ROUTES:
-        path = route.path if route.path == "/metrics" else base_path + route.path
-        rule = path.replace(":", r"\:").replace("{", "<").replace("}", ">")
+        rule = route.full_path(base_path).replace(":", r"\:").replace("{", "<").replace("}", ">")
         app.route(rule, route.method, _callback(route, getattr(handlers, route.handler), admit))
     wsgi_app: WSGIApplication = app
     return wsgi_app

@@ -28,6 +28,9 @@ class Route(NamedTuple):
     parameters: tuple[Parameter, ...] = ()
     status: int = 200
 
+    def full_path(self, base_path: str) -> str:
+        return self.path if self.path == "/metrics" else base_path + self.path
+
 
 _TIME = "Epoch seconds, an RFC 3339 time, or an age such as `1h`."
 _QUERY_FILTERS = (

@@ -1,0 +1,98 @@
+"""`fancy-dnsctl`. Each command is a module here with `add_arguments(parser)` and `run(args, context)`."""
+
+import argparse
+import importlib
+import keyword
+import os
+import sys
+from collections.abc import Collection, Sequence
+from types import ModuleType
+from typing import Any
+
+from fancydns import __version__
+from fancydns.cli.ctl.context import CommandError, Context
+from fancydns.cli.flags import FAILED, absolute_path
+from fancydns.model.problems import InvalidError
+from fancydns.web.errors import ApiError
+
+COMMANDS = {
+    "status": "show health, sources, lists and upstreams; exit 1 when degraded",
+    "reload": "reload the config, and wait until it is in force or refused",
+    "explain": "show how a name is answered, and which object decided",
+    "flush": "empty the cache, or one name and all below it",
+    "refresh": "fetch the block lists now",
+    "pause": "suspend the block lists on this resolver for a while",
+    "resume": "end a pause",
+    "validate": "check bundles offline, including what the CRDs would refuse",
+    "test": "run the expectations in *.dnstest files against bundles",
+    "snapshots": "list the saved snapshots of the cluster's objects",
+    "export": "print objects as one bundle",
+    "import": "turn another resolver's settings, a zone file or a hosts file into a bundle",
+    "kubeconfig": "build a kubeconfig from a service account, with admin access",
+    "doctor": "check this host end to end, and say how to fix each finding",
+    "fleet": "compare resolvers; exit 1 on drift",
+}
+_INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    named, _ = build_parser(()).parse_known_args(argv)
+    args = build_parser([named.command]).parse_args(argv)
+    context = Context.from_arguments(args)
+    try:
+        status: int = _module(args.command).run(args, context)
+        sys.stdout.flush()
+        return status
+    except InvalidError as error:
+        context.fail(str(error), [problem.as_json() for problem in error.problems])
+    except ApiError as error:
+        context.fail(context.explain_refusal(error), error.problems)
+    except CommandError as error:
+        context.fail(str(error))
+    except BrokenPipeError:  # as in `| head`; Python would complain again when it flushes at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        context.fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    return FAILED
+
+
+def build_parser(detailed: Collection[str] = COMMANDS) -> argparse.ArgumentParser:
+    """Only the commands in `detailed` get their arguments, since that means importing them."""
+    parser = argparse.ArgumentParser(
+        prog="fancy-dnsctl",
+        description="Operate a fancy-dns resolver, and check or convert its bundles.",
+        epilog="Exit status: 0 is good, 1 is a finding or a failure, 2 is bad usage.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"fancy-dnsctl {__version__}")
+    _add_common_options(parser)
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True, title="commands")
+    for name, summary in COMMANDS.items():
+        description = f"{summary[0].upper()}{summary[1:]}."
+        command = commands.add_parser(
+            name, help=summary, description=description, allow_abbrev=False, add_help=name in detailed
+        )
+        if name in detailed:
+            _module(name).add_arguments(command)
+            # With no default, an option that came before the command is not overwritten.
+            _add_common_options(command, default=argparse.SUPPRESS)
+    return parser
+
+
+def _add_common_options(parser: argparse.ArgumentParser, **extra: Any) -> None:
+    group = parser.add_argument_group("common options")
+
+    def add(*names: str, **options: Any) -> None:
+        group.add_argument(*names, **options, **extra)
+
+    add("--config", "-config", metavar="FILE", type=absolute_path, help="the resolver's config file")
+    add("--url", metavar="URL", help="a resolver's API; the key comes from FANCYDNS_API_KEY")
+    add("--ca-file", metavar="FILE", type=absolute_path, help="certificates to trust for an https URL")
+    add("--insecure", action="store_true", help="allow the key to cross the network over plain HTTP")
+    add("--json", action="store_true", help="report as JSON")
+
+
+def _module(command: str) -> ModuleType:
+    return importlib.import_module(f"{__name__}.{command}{'_' if keyword.iskeyword(command) else ''}")

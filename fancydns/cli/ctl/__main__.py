@@ -1,0 +1,5 @@
+import sys
+
+from fancydns.cli.ctl import main
+
+sys.exit(main())

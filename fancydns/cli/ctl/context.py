@@ -1,0 +1,123 @@
+"""What every command of `fancy-dnsctl` is given: the config, the resolver, and a way to report."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fancydns.cli.ctl.terminal import write
+from fancydns.model.problems import InvalidError
+from fancydns.web.errors import ApiError
+
+if TYPE_CHECKING:
+    from fancydns.loading.config import Loaded
+    from fancydns.model.config import Config
+    from fancydns.web.client import Api
+
+KEY_VARIABLE = "FANCYDNS_API_KEY"
+SYSTEM_CONFIG = Path("/etc/fancy-dns/config.yaml")
+SYSTEM_DATA_DIR = Path("/var/lib/fancy-dns")
+_ENV_FILES = {"config.yaml": "fancy-dns.env", "console.yaml": "console.env"}
+
+
+class CommandError(Exception):
+    """A failure that is shown as its message alone, with exit status 1."""
+
+
+@dataclass
+class Context:
+    """`given_config` is what --config named; `config_path` falls back on the installed file."""
+
+    given_config: Path | None = None
+    url: str | None = None
+    ca_file: Path | None = None
+    insecure: bool = False
+    json: bool = False
+    environ: Mapping[str, str] = field(default_factory=lambda: os.environ)
+
+    @classmethod
+    def from_arguments(cls, args: argparse.Namespace) -> Context:
+        return cls(args.config, args.url, args.ca_file, args.insecure, args.json)
+
+    @cached_property
+    def config_path(self) -> Path | None:
+        return self.given_config or (SYSTEM_CONFIG if os.access(SYSTEM_CONFIG, os.F_OK) else None)
+
+    @cached_property
+    def service_environ(self) -> Mapping[str, str]:
+        """The variables that the config is read with: for an installed config, those of its unit too."""
+        path = self.config_path
+        if path is None or path.parent != SYSTEM_CONFIG.parent:
+            return self.environ
+        from fancydns.loading.envfile import read_env_file
+
+        variables = {"STATE_DIRECTORY": str(SYSTEM_DATA_DIR)}
+        with suppress(InvalidError, KeyError):  # only root may read it
+            variables |= read_env_file(path.with_name(_ENV_FILES[path.name]))
+        return variables | dict(self.environ)
+
+    @cached_property
+    def loaded(self) -> Loaded:
+        """The config and its warnings, which name the unset variables. Raises InvalidError."""
+        from fancydns.loading.config import load_config
+
+        return load_config(self.config_path, self.service_environ, lenient_variables=True)
+
+    def config(self) -> Config:
+        return self.loaded.config
+
+    def data_dir(self) -> Path:
+        """It is found even if the rest of the config is wrong."""
+        from fancydns.loading.config import data_dir_of
+
+        return data_dir_of(self.config_path, self.service_environ)
+
+    @cached_property
+    def api(self) -> Api:
+        """The resolver at --url, or else on the control socket. Raises UnreachableError or CommandError."""
+        from fancydns.cli.ctl.locate import control_client
+
+        if self.url is not None and self.given_config:
+            raise CommandError("--config and --url both name a resolver; give only one")
+        return control_client(self) if self.url is None else self.client_for(self.url)
+
+    def client_for(self, url: str) -> Api:
+        from fancydns.web.client import ApiClient, PlainKeyError
+
+        try:
+            return ApiClient(
+                url, self.environ.get(KEY_VARIABLE), ca_file=self.ca_file, insecure=self.insecure
+            )
+        except PlainKeyError:
+            raise CommandError(
+                f"the key would go to {url} unencrypted; use https, or pass --insecure"
+            ) from None
+        except ValueError as error:
+            raise CommandError(str(error)) from None
+
+    def report(self, data: Any, text: str) -> None:
+        """Prints `data` under --json, and else `text`, with its control characters made harmless."""
+        if self.json:
+            print(json.dumps(data, indent=2))
+        elif text:
+            write(text, sys.stdout)
+
+    def fail(self, message: str, problems: Sequence[Mapping[str, Any]] = ()) -> None:
+        write(f"fancy-dnsctl: {message}", sys.stderr)
+        if self.json:
+            self.report(ApiError(0, message, problems).as_json(), "")
+
+    def explain_refusal(self, error: ApiError) -> str:
+        if error.status != 401:
+            return error.message
+        if self.environ.get(KEY_VARIABLE):
+            return f"the resolver refused the key in {KEY_VARIABLE} (401)"
+        return f"the resolver needs a key (401); set {KEY_VARIABLE}"

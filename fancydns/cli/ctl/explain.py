@@ -1,0 +1,52 @@
+"""`fancy-dnsctl explain`."""
+
+import argparse
+from collections.abc import Mapping
+from typing import Any
+
+from fancydns.cli.ctl.context import Context
+from fancydns.cli.ctl.terminal import bad, bold, good, one_line, section, table, until
+
+Json = Mapping[str, Any]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", metavar="NAME", help="the name asked")
+    parser.add_argument("type", metavar="TYPE", nargs="?", default="A", help="the record type (default: A)")
+    parser.add_argument("--client", metavar="IP", help="the client that asks (default: 127.0.0.1)")
+
+
+def run(args: argparse.Namespace, context: Context) -> int:
+    result = context.api.get("/explain", name=args.name, type=args.type, client=args.client)
+    context.report(result, "\n".join(_lines(result)))
+    return 0
+
+
+def _lines(result: Json) -> list[str]:
+    colour = bad if result["outcome"] in ("blocked", "refused") else good
+    facts = {
+        "client": result["client"],
+        "group": result["group"] or "none: the client is outside dns.allow_from",
+        "object": result["object"],
+        "source": result["source"],
+        "rule": _rule(result),
+        "route": result["route"],
+        "via": result.get("via"),
+        "rcode": result["rcode"],
+        "error": result.get("error"),
+        "holds": result["until"] and until(result["until"]),
+    }
+    overruled = [
+        (f"would {each['would']}", each["object"], _rule(each), each["source"], each["note"])
+        for each in result["overruled"]
+    ]
+    return [
+        f"{bold(result['name'])} {result['type']}: {colour(result['outcome'])}",
+        *table((label, value) for label, value in facts.items() if value),
+        *section("Answer", [f"  {one_line(record)}" for record in result["answer"]]),
+        *section("Overruled", table(overruled)),
+    ]
+
+
+def _rule(match: Json) -> str | None:
+    return f"{match['rule']} (line {match['line']})" if match["line"] else match["rule"]

@@ -1,0 +1,17 @@
+"""`fancy-dnsctl flush`."""
+
+import argparse
+
+from fancydns.cli.ctl.context import Context
+from fancydns.cli.ctl.terminal import count
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", metavar="NAME", nargs="?", help="only this name and all below it")
+
+
+def run(args: argparse.Namespace, context: Context) -> int:
+    result = context.api.post("/cache/flush", name=args.name)
+    where = f" at or below {args.name}" if args.name else ""
+    context.report(result, f"Flushed {count(result['flushed'], 'cached answer')}{where}.")
+    return 0

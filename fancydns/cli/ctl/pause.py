@@ -1,0 +1,41 @@
+"""`fancy-dnsctl pause`."""
+
+import argparse
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from fancydns.cli.ctl.context import Context
+from fancydns.cli.ctl.terminal import until
+from fancydns.model.durations import parse_duration
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("duration", metavar="DURATION", type=_duration, help="such as 30s, 5m or 1h")
+    parser.add_argument("--group", metavar="NAME", help="only for this client group")
+    parser.epilog = "DomainRules still hold. No object is written, so this works while the cluster is down."
+
+
+def run(args: argparse.Namespace, context: Context) -> int:
+    return set_pause(args.duration, args.group, context)
+
+
+def set_pause(duration: str, group: str | None, context: Context) -> int:
+    result = context.api.post("/pause", duration=duration, group=group)
+    context.report(result, "\n".join(describe(result["pauses"])) or "Block lists are no longer paused.")
+    return 0
+
+
+def describe(pauses: Iterable[Mapping[str, Any]]) -> list[str]:
+    return [f"Block lists are paused for {_who(pause['group'])} {until(pause['until'])}." for pause in pauses]
+
+
+def _who(group: str | None) -> str:
+    return f"the group {group}" if group else "everybody"
+
+
+def _duration(text: str) -> str:
+    try:
+        parse_duration(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+    return text

@@ -1,0 +1,97 @@
+"""Text for people: tables, times and colour. Nothing that a user or a resolver wrote can steer the terminal."""
+
+import os
+import re
+import time
+from collections.abc import Iterable, Sequence
+from typing import TextIO
+
+from fancydns.model.problems import printable
+
+# Colour travels as private-use characters, and becomes an escape only once the text has been made harmless.
+# Someone who wrote one of these into a comment could at worst colour a word.
+_RESET, _BOLD, _DIM, _RED, _GREEN, _YELLOW = (chr(0x10FFF0 + index) for index in range(6))
+_ESCAPES = {_RESET: "0", _BOLD: "1", _DIM: "2", _RED: "31", _GREEN: "32", _YELLOW: "33"}
+_MARKS = re.compile(f"([{_RESET}-{_YELLOW}\n])")
+
+
+def bold(text: object) -> str:
+    return f"{_BOLD}{text}{_RESET}"
+
+
+def dim(text: object) -> str:
+    return f"{_DIM}{text}{_RESET}"
+
+
+def good(text: object) -> str:
+    return f"{_GREEN}{text}{_RESET}"
+
+
+def bad(text: object) -> str:
+    return f"{_RED}{text}{_RESET}"
+
+
+def notice(text: object) -> str:
+    return f"{_YELLOW}{text}{_RESET}"
+
+
+def one_line(text: object) -> str:
+    return str(text).replace("\n", r"\n")
+
+
+def is_terminal(stream: TextIO) -> bool:
+    return stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def write(text: str, stream: TextIO, end: str = "\n") -> None:
+    coloured = is_terminal(stream) and not os.environ.get("NO_COLOR")
+
+    def shown(piece: str) -> str:
+        if piece in _ESCAPES:
+            return f"\x1b[{_ESCAPES[piece]}m" if coloured else ""
+        return piece if piece == "\n" else printable(piece)
+
+    safe = "".join(map(shown, _MARKS.split(text.removesuffix("\n"))))
+    encoding = stream.encoding or "utf-8"
+    print(safe.encode(encoding, "backslashreplace").decode(encoding), end=end, file=stream, flush=True)
+
+
+def table(rows: Iterable[Sequence[object]], indent: str = "  ") -> list[str]:
+    """Lines with aligned columns. None is an empty cell."""
+    cells = [["" if cell is None else one_line(cell) for cell in row] for row in rows]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    padded = (
+        [cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
+        for row in cells
+    )
+    return [(indent + "  ".join(row)).rstrip() for row in padded]
+
+
+def section(title: str, lines: Sequence[str]) -> list[str]:
+    return ["", bold(title), *lines] if lines else []
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def span(seconds: float) -> str:
+    """A length of time, as precise as people care about."""
+    for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{max(seconds, 0):.0f} s"
+
+
+def ago(moment: float) -> str:
+    return f"{span(time.time() - moment)} ago"
+
+
+def until(moment: float) -> str:
+    left = moment - time.time()
+    clock = time.strftime("%H:%M:%S" if left < 12 * 3600 else "%Y-%m-%d %H:%M", time.localtime(moment))
+    return f"until {clock} ({span(left)} from now)"
+
+
+def _width(cell: str) -> int:
+    return len(printable(_MARKS.sub("", cell)))

@@ -1,0 +1,164 @@
+"""Asks several resolvers what they run, and finds exactly where they differ."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from fancydns.web.client import Api
+from fancydns.web.errors import ApiError
+
+Json = Mapping[str, Any]
+# Section, then subject, then field: all that should be alike, as text.
+Facts = dict[str, dict[str, dict[str, str]]]
+
+_MOST_FIELDS_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Member:
+    name: str
+    url: str
+    error: str | None = None
+    version: str | None = None
+    digest: str | None = None
+    degraded: tuple[str, ...] = ()
+    facts: Facts = field(default_factory=dict, repr=False)
+
+    def as_json(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "facts"}
+
+
+@dataclass(frozen=True)
+class Difference:
+    """`values` has each resolver's text, or None where it is absent. No `field` means the whole subject."""
+
+    section: str
+    subject: str
+    field: str | None
+    values: dict[str, str | None]
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def survey(resolvers: Mapping[str, Api]) -> list[Member]:
+    with ThreadPoolExecutor(16) as threads:
+        return list(threads.map(_ask, resolvers, resolvers.values()))
+
+
+def compare(members: Sequence[Member]) -> list[Difference]:
+    """Resolvers that did not answer are left out."""
+    facts = {member.name: member.facts for member in members if not member.error}
+    found: list[Difference] = []
+    for section in dict.fromkeys(section for each in facts.values() for section in each):
+        subjects = {name: each.get(section, {}) for name, each in facts.items()}
+        for subject in sorted({subject for each in subjects.values() for subject in each}):
+            found += _differences(
+                section, subject, {name: each.get(subject) for name, each in subjects.items()}
+            )
+    return found
+
+
+def _differences(section: str, subject: str, held: dict[str, dict[str, str] | None]) -> Iterator[Difference]:
+    present = {name: fields for name, fields in held.items() if fields is not None}
+    if len(present) < len(held):
+        values = {name: present[name].get("", "present") if name in present else None for name in held}
+        yield Difference(section, subject, None, values)
+    keys = dict.fromkeys(
+        key for fields in present.values() for key in fields if key or len(present) == len(held)
+    )
+    differing = [key for key in keys if len({fields.get(key) for fields in present.values()}) > 1]
+    for key in differing[:_MOST_FIELDS_SHOWN]:
+        yield Difference(
+            section, subject, key or None, {name: each.get(key) for name, each in present.items()}
+        )
+    if rest := differing[_MOST_FIELDS_SHOWN:]:
+        counts = {name: f"has {sum(key in each for key in rest)} of them" for name, each in present.items()}
+        yield Difference(section, subject, f"{len(rest)} more fields", dict(counts))
+
+
+def _ask(name: str, api: Api) -> Member:
+    try:
+        status = api.get("/status")
+        facts = {
+            "versions": {"fancy-dns": {"": str(status["version"])}},
+            **_settings(api.get("/settings")),
+            "objects": _objects(api.get("/objects")["items"]),
+            "lists": _lists(api.get("/lists")["items"]),
+        }
+        degraded = tuple(map(str, status["components"]["degraded"]))
+        return Member(
+            name, api.url, None, str(status["version"]), str(status["policy"]["digest"]), degraded, facts
+        )
+    except ApiError as error:
+        return Member(name, api.url, error.message)
+    except (KeyError, TypeError, AttributeError):
+        return Member(name, api.url, f"{api.url} answered, but not as a resolver's API would")
+
+
+def _settings(settings: Json) -> Facts:
+    rest = dict(settings)
+    upstreams = {"default": rest.pop("upstreams")}
+    upstreams |= {f"set {name}": servers for name, servers in rest.pop("upstream_sets").items()}
+    # The order of upstreams matters only if they are tried in order.
+    arrange = list if rest.get("upstream_options", {}).get("strategy") == "ordered" else sorted
+    zones: dict[str, dict[str, str]] = {}
+    for zone in rest.pop("forward_zones"):
+        groups = f" for {_text(sorted(zone['groups']))}" if zone.get("groups") else ""
+        others = f" except for {_text(sorted(zone['exceptGroups']))}" if zone.get("exceptGroups") else ""
+        fields = {"": _text(arrange(zone["upstreams"])), "filter": _text(zone["filter"])}
+        zones.setdefault(f"{zone['zone'] or '.'}{groups}{others}", fields)
+    return {
+        "upstreams": {name: {"": _text(arrange(servers))} for name, servers in upstreams.items()},
+        "forward zones": zones,
+        "settings": {key: dict(_flattened("", value)) for key, value in rest.items()},
+    }
+
+
+def _objects(documents: Sequence[Json]) -> dict[str, dict[str, str]]:
+    """Where an object comes from, its labels and its comment change no answer, and so are not drift."""
+    return {
+        f"{each['kind']}/{each['metadata']['name']}": dict(_spec_fields(each["spec"]))
+        for each in documents
+        if not each["status"]["shadowed"]
+    }
+
+
+def _spec_fields(spec: Json) -> Iterator[tuple[str, str]]:
+    for key, value in spec.items():
+        if key == "records":
+            records: dict[str, list[str]] = {}
+            for record in value:
+                ttl = f" (ttl {record['ttl']})" if "ttl" in record else ""
+                label = f"record {record.get('name', '@')} {record['type']}"
+                records.setdefault(label, []).extend(f"{each}{ttl}" for each in record["values"])
+            yield from ((label, _text(sorted(values))) for label, values in records.items())
+        elif key in ("entries", "domains", "clients", "names"):
+            yield from ((f"{key}: {item}", "present") for item in value)
+        elif key != "comment":
+            yield from _flattened(key, value)
+
+
+def _lists(statuses: Sequence[Json]) -> dict[str, dict[str, str]]:
+    """Those that are fetched. The lines of the others are compared with their objects."""
+    return {
+        each["name"]: {"": f"{each['entries']:,} entries" if each["loaded"] else "not loaded"}
+        for each in statuses
+        if each["url"]
+    }
+
+
+def _flattened(path: str, value: Any) -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _flattened(f"{path}.{key}" if path else key, inner)
+    else:
+        yield path, _text(value)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(_text, value)) or "none"
+    return value if isinstance(value, str) else json.dumps(value, sort_keys=True)
