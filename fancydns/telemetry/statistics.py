@@ -23,6 +23,7 @@ _SECONDS_BETWEEN_SAVES = 300
 COUNTS = ("queries", "local", "blocked", "forwarded", "refused", "cached", "failed")
 # The latency histogram is kept beside the counts, under keys that name their upper bounds.
 _LATENCY_KEYS = (*(f"{bound * 1000:g}ms" for bound in LATENCY_BOUNDS), "slower")
+_NOTHING: Mapping[str, int] = {}
 
 
 class Range(NamedTuple):
@@ -69,7 +70,9 @@ class Statistics:
             self._sample()
             since = (int(self._sampled_at) // step - length + 1) * step
             kept = self._series[range_name]
-            buckets = {start: kept.get(start, {}) for start in range(since, since + length * step, step)}
+            buckets = {
+                start: kept.get(start, _NOTHING) for start in range(since, since + length * step, step)
+            }
             totals = _sum(buckets.values())
             return {
                 "range": range_name,

@@ -13,8 +13,8 @@ from fancydns.model.health import Health
 from fancydns.model.problems import InvalidError, Problem
 from fancydns.net.certificates import CertificateError, ServerCertificate
 from fancydns.net.loop import Loop
+from fancydns.server.sockets import Endpoint, bind_all, endpoints_of
 from fancydns.web.doorway import Doorway, Visitor
-from fancydns.web.sockets import listen_on
 
 if TYPE_CHECKING:
     from fancydns.model.config.dns import TlsFiles
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 class Plan:
     app: WSGIApplication
     certificate: ServerCertificate | None = None
-    sockets: dict[str, socket.socket] = field(default_factory=dict)
+    sockets: dict[Endpoint, socket.socket] = field(default_factory=dict)
     newly_bound: list[socket.socket] = field(default_factory=list)
 
     def abandon(self) -> None:
@@ -45,20 +45,11 @@ class WebServer:
 
     def prepare(self, listen: Sequence[Listen], tls: TlsFiles, app: WSGIApplication) -> Plan:
         """Binds the addresses that are new. Raises InvalidError or OSError, and then nothing has changed."""
-        plan = Plan(app, _certificate(tls) if listen else None)
-        held = self._plan.sockets if self._plan else {}
-        leaving = [sock for address, sock in held.items() if address not in map(str, listen)]
-        try:
-            for address in listen:
-                sock = held.get(str(address))
-                if sock is None:
-                    sock = listen_on(address, leaving, early=self._plan is None)
-                    plan.newly_bound.append(sock)
-                plan.sockets[str(address)] = sock
-        except OSError:
-            plan.abandon()
-            raise
-        return plan
+        certificate = _certificate(tls) if listen else None
+        wanted, held = endpoints_of("tcp", listen), self._plan.sockets if self._plan else {}
+        fresh = bind_all(wanted, held)
+        sockets = {endpoint: (held | fresh)[endpoint] for endpoint in wanted}
+        return Plan(app, certificate, sockets, list(fresh.values()))
 
     def apply(self, plan: Plan) -> None:
         """Requests in flight finish undisturbed, so one of them may be what calls this."""
@@ -81,7 +72,10 @@ class WebServer:
     def health(self) -> Health:
         plan = self._plan
         certificate = plan.certificate if plan else None
-        details = {"listen": list(plan.sockets) if plan else [], "tls": certificate is not None}
+        details = {
+            "listen": [each.address for each in plan.sockets] if plan else [],
+            "tls": certificate is not None,
+        }
         if certificate is None:
             return Health((), details)
         certificate.refresh()

@@ -7,6 +7,7 @@ from wsgiref.types import WSGIApplication
 
 from fancydns.model.config import ApiConfig
 from fancydns.model.health import Health
+from fancydns.server.sockets import Endpoint
 from fancydns.web import control
 from fancydns.web.backend import Backend
 from fancydns.web.brake import Brake
@@ -82,4 +83,6 @@ class ApiService:
             log.warning("%s", self._control_error)
             return
         self._control_open, self._control_error = True, None
-        self._control.apply(Plan(LazyApp(build), sockets={str(self._control_path): sock}))
+        self._control.apply(
+            Plan(LazyApp(build), sockets={Endpoint("unix", str(self._control_path), 0): sock})
+        )
