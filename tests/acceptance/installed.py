@@ -1,0 +1,112 @@
+"""The resolver on a host under test. Probes run on that host, so they reach its loopback listeners."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+import dns.message
+import dns.rcode
+import yaml
+
+_PROBE = Path(__file__).with_name("probe.py").read_text()
+_LOOPBACK = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}
+
+
+class Resolver:
+    def __init__(self, host):
+        self.host = host
+        self.config = self.read_yaml("/etc/fancy-dns/config.yaml")
+        self.uses_cluster = bool(self.setting("kubernetes.kubeconfig"))
+
+    def read_yaml(self, path):
+        return yaml.safe_load(self.host.file(path).content_string) or {}
+
+    def setting(self, key, default=None):
+        value = self.config
+        for part in key.split("."):
+            value = (value or {}).get(part)
+        return default if value is None else value
+
+    def listeners(self, transport):
+        """The address and port of each listener that the host can reach just now."""
+        keys = {"udp": ("dns.udp", "dns.tcp"), "tcp": ("dns.tcp", "dns.udp"), "api": ("api.listen",)}
+        default = ["127.0.0.1:8080"] if transport == "api" else []
+        found = (self.setting(key) for key in keys.get(transport, (f"dns.{transport}.listen",)))
+        return [
+            server for server in parse_listeners(next(filter(None, found), default)) if self._has(server[0])
+        ]
+
+    def _has(self, address):
+        # A floating address may be on another node.
+        return address.startswith("127.") or self.host.check_output("ip -brief address show to %s", address)
+
+    def status(self):
+        result = self.host.run("fancy-dnsctl status --json")
+        assert result.stdout, result.stderr
+        return json.loads(result.stdout)
+
+    def properties(self, unit, *names):
+        lines = self.host.check_output("systemctl show --property=%s %s", ",".join(names), unit).splitlines()
+        return dict(line.split("=", 1) for line in lines)
+
+    def process_status(self, unit):
+        pid = self.properties(unit, "MainPID")["MainPID"]
+        lines = self.host.check_output("cat /proc/%s/status", pid).splitlines()
+        return {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
+
+    def ask(self, questions, transport="udp", server=None):
+        """Gives each question's rcode and its sorted answers, without TTLs."""
+        address, port = server or self.listeners(transport)[0]
+        queries = [dns.message.make_query(*question, use_edns=0).to_wire().hex() for question in questions]
+        path = self.setting("dns.doh.path", "/dns-query")
+        replies = self._probe("dns", transport, address, port, path, *queries)
+        return {
+            question: _summary(dns.message.from_wire(bytes.fromhex(reply)))
+            for question, reply in zip(questions, replies, strict=True)
+        }
+
+    def http_status(self, server, path, tls=False, key_from=("", "")):
+        """`key_from` is an environment file and a variable: the key itself never leaves the host."""
+        return int(self._probe("http", "https" if tls else "http", *server, path, *key_from)[0])
+
+    def cluster_questions(self, limit=200):
+        """One question for each name and type that the snapshot's zones and overrides hold."""
+        questions = []
+        for document in filter(None, yaml.safe_load_all(self.host.check_output("fancy-dnsctl export"))):
+            spec = document["spec"]
+            if document["kind"] == "DNSZone":
+                questions.append((spec["zone"], "SOA"))
+                questions += [
+                    (_in_zone(one["name"], spec["zone"]), one["type"]) for one in spec.get("records", [])
+                ]
+            elif document["kind"] == "AddressOverride":
+                questions += [(name, "A") for name in spec["names"]]
+        return [(name.replace("*", "any"), rtype) for name, rtype in questions[:limit]]
+
+    def _probe(self, *arguments):
+        result = self.host.run(shlex.join(["python3", "-I", "-c", _PROBE, *map(str, arguments)]))
+        assert result.succeeded, f"{arguments[:4]}: {result.stderr.splitlines()[-1:]}"
+        return result.stdout.split()
+
+
+def parse_listeners(value):
+    parts = (text.rpartition(":") for text in ([value] if isinstance(value, str) else value))
+    hosts = ((host.strip("[]"), int(port)) for host, _, port in parts)
+    return [(_LOOPBACK.get(host, host), port) for host, port in hosts]
+
+
+def variable_in(value):
+    """The NAME of a config value `${NAME}`, or None."""
+    found = re.fullmatch(r"\$\{(\w+)\}", value)
+    return found and found[1]
+
+
+def _in_zone(name, zone):
+    if name == "@":
+        return zone
+    return name if name.endswith(".") else f"{name}.{zone}"
+
+
+def _summary(reply):
+    return dns.rcode.to_text(reply.rcode()), sorted(str(value) for rrset in reply.answer for value in rrset)

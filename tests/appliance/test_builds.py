@@ -1,0 +1,50 @@
+"""What can be checked without booting a host."""
+
+import os
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from fancydns import __version__
+from tests.appliance.deployment import SUFFIXES, built
+from tests.lab.programs import ROOT, require
+
+pytestmark = pytest.mark.xdist_group("builds")
+
+PYTHONS = {"bookworm": "311", "trixie": "313", "noble": "312"}
+MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
+
+
+def run(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("architecture", MACHINES)
+@pytest.mark.parametrize("release", SUFFIXES)
+def test_the_repository_has_a_package_with_the_right_extensions(release, architecture):
+    package = built(f"apt/pool/**/fancy-dns_{__version__}+{SUFFIXES[release]}_{architecture}.deb")
+    assert package.name in built(f"apt/dists/{release}/main/binary-{architecture}/Packages").read_text()
+    extensions = [line for line in run("dpkg-deb", "--contents", package).splitlines() if ".cpython-" in line]
+    assert any("pydantic_core" in line for line in extensions)
+    ending = f".cpython-{PYTHONS[release]}-{MACHINES[architecture]}-linux-gnu.so"
+    assert [line for line in extensions if not line.endswith(ending)] == []
+
+
+def test_lintian_finds_no_error():
+    run("nice", require("lintian"), "--fail-on", "error", built("deb/*+deb12_amd64.deb"))
+
+
+def test_ansible_lint_passes_on_the_production_profile(tmp_path):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = {"PATH": path, "HOME": str(tmp_path), "LANG": "C.UTF-8"}
+    run("nice", "ansible-lint", "--profile", "production", "--strict", cwd=ROOT / "ansible", env=environment)
+
+
+def test_the_wheel_carries_the_templates():
+    names = zipfile.ZipFile(next((ROOT / "build/deb").glob("*.whl"))).namelist()
+    assert "fancydns/templates/kubeconfig.j2" in names

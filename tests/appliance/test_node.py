@@ -1,0 +1,376 @@
+"""The life of one node, from a bare host to a purged one. Each test starts where the last one ended."""
+
+import contextlib
+import json
+import re
+import shutil
+import signal
+import time
+
+import pytest
+
+from tests.appliance.deployment import (
+    BUNDLE_ADDRESS,
+    BUNDLE_NAME,
+    CLUSTER_ADDRESS,
+    CLUSTER_NAME,
+    CONSOLE_KEY,
+    TLS_NAME,
+    built,
+    changes_in,
+    document,
+)
+from tests.lab.hosts_site import NEIGHBOUR, NODE, PUBLIC_ADDRESS, PUBLIC_NAME
+from tests.lab.programs import require
+from tests.lab.waiting import wait_for
+
+FROM_SNAPSHOT = "kubernetes: not synced, serving the last saved cluster configuration"
+CONFIG = "/etc/fancy-dns/config.yaml"
+LIST_FILES = "find /etc /usr /var/lib /var/cache /run -xdev -iname '*fancy*' -not -path '*/apt/*'"
+HAND_WRITTEN_UNIT = """\
+[Unit]
+Wants=network-online.target
+After=network-online.target
+
+[Service]
+User=fancy-dns
+EnvironmentFile=/etc/fancy-dns/fancy-dns.env
+ExecStart=/usr/local/bin/fancy-dns -config /etc/fancy-dns/config.yaml
+ExecReload=/bin/kill -HUP $MAINPID
+Restart=on-failure
+RestartSec=2
+TimeoutStopSec=20
+LimitNOFILE=65536
+AmbientCapabilities=CAP_NET_BIND_SERVICE
+CapabilityBoundingSet=CAP_NET_BIND_SERVICE
+NoNewPrivileges=yes
+ProtectSystem=strict
+ProtectHome=yes
+PrivateTmp=yes
+ReadWritePaths=/var/lib/fancy-dns
+"""
+
+
+def ask_locally(site, name, *options):
+    return site.dig(name, *options, server="127.0.0.1", on_node=True)
+
+
+def degraded(host):
+    return json.loads(host.run("fancy-dnsctl status --json", check=False).stdout)["components"]["degraded"]
+
+
+def hold_port(host, address, port):
+    """Runs another program on the port, as the unit `squatter`."""
+    script = f"import socket, time; s = socket.create_server(('{address}', {port})); time.sleep(900)"
+    host.run(f'systemd-run --collect --unit=squatter python3 -c "{script}"')
+    wait_for(lambda: host.run(f"ss -Hltn src {address}:{port}").stdout, "the other program")
+
+
+@contextlib.contextmanager
+def config_with(host, text):
+    """Adds text to the resolver's config for a while."""
+    original = host.path(CONFIG).read_text()
+    host.write(CONFIG, original + text)
+    try:
+        yield
+    finally:
+        host.write(CONFIG, original)
+
+
+@contextlib.contextmanager
+def no_query_lost(deployment):
+    with deployment.load() as load:
+        try:
+            # It prints its rate a few times a second, once it is sending.
+            next(line for line in load.stdout if line[0].isdigit())
+            yield
+            wait_for(lambda: deployment.site.dig(CLUSTER_NAME), "an answer")
+            # dnsperf counts a query as lost only after its timeout, but reports the unanswered ones.
+        finally:
+            load.send_signal(signal.SIGINT)
+        report = load.stdout.read()
+    sent, completed = (
+        int(re.search(rf"Queries {what}: +(\d+)", report)[1]) for what in ("sent", "completed")
+    )
+    assert sent > 20, report
+    # One may be in flight at the moment of the signal.
+    assert sent - completed <= 1, report
+    assert re.search(r"Queries lost: +0 ", report), report
+    assert re.search(r"Response codes: +NOERROR \d+ \(100.00%\)", report), report
+
+
+# With apt alone
+
+
+def test_an_install_with_the_port_taken_succeeds_and_says_what_to_do(site, host, deployment):
+    deployment.add_repository()
+    hold_port(host, "127.0.0.1", 53)
+    output = host.run("apt-get install --yes fancy-dns").stdout
+    assert "bind: address already in use" in output
+    assert (host.show("ActiveState"), host.show("UnitFileState")) in [
+        ("inactive", "disabled"),
+        ("failed", "disabled"),
+    ]
+    host.run("systemctl stop squatter")
+    host.run(re.search(r"systemctl .*fancy-dns$", output, re.MULTILINE)[0])
+    assert ask_locally(site, PUBLIC_NAME) == [PUBLIC_ADDRESS]
+    host.run("apt-get purge --yes fancy-dns")
+
+
+def test_apt_install_gives_a_resolver_beside_systemd_resolved(site, host):
+    resolv_conf = host.run("readlink /etc/resolv.conf; cat /etc/resolv.conf").stdout
+    host.run("apt-get install --yes fancy-dns")
+    assert ask_locally(site, PUBLIC_NAME) == ask_locally(site, PUBLIC_NAME, "+tcp") == [PUBLIC_ADDRESS]
+    assert degraded(host) == []
+    assert host.run("readlink /etc/resolv.conf; cat /etc/resolv.conf").stdout == resolv_conf
+    assert host.show("ActiveState", "systemd-resolved") == "active"
+    assert host.show("ActiveState", "fancy-dns-console") == "inactive"
+
+
+def test_every_module_and_library_imports_on_the_hosts_python(host):
+    script = """
+import importlib, pkgutil, sys
+sys.path.append("/usr/lib/fancy-dns/lib")
+import fancydns
+for module in pkgutil.walk_packages(fancydns.__path__, "fancydns."):
+    importlib.import_module(module.name)
+import bottle, cheroot.wsgi, cryptography.x509, dns.zone, dnslib, h11, h2.connection, idna, jinja2
+import kubernetes, marisa_trie, prometheus_client, pydantic, re2, ruamel.yaml, tzdata, urllib3, valkey
+"""
+    host.run("python3 -IS -", stdin=script)
+
+
+def test_the_console_works_as_packaged_once_it_is_switched_on(site, host):
+    host.run("systemctl enable --now fancy-dns-console")
+    key = re.search(r"CONSOLE_KEY=(.*)", host.path("/etc/fancy-dns/console.env").read_text())[1]
+    # Blocking by a list runs the list compiler, a child process, inside the hardened unit.
+    host.write("/etc/fancy-dns/lists/ads.txt", f"{PUBLIC_NAME}\n")
+    ads = document("BlockList", "ads", url="file:///etc/fancy-dns/lists/ads.txt")
+    wait_for(lambda: put_through_console(site, key, "blocklists", ads), "the console")
+    wait_for(lambda: ask_locally(site, PUBLIC_NAME) == ["0.0.0.0"], "the list to block")
+    wait_for(lambda: PUBLIC_NAME in call_console(site, key, "queries").stdout, "the query log")
+    assert degraded(host) == []
+
+
+def call_console(site, key, path, *options):
+    curl = (require("ip"), "netns", "exec", site.host.netns, require("curl"), "--silent", "--fail-with-body")
+    headers = ("--header", f"X-API-Key: {key}", "--header", "Content-Type: application/json")
+    return site.run(*curl, *headers, *options, f"http://127.0.0.1:8081/api/{path}", check=False)
+
+
+def put_through_console(site, key, plural, body):
+    path = f"objects/{plural}/{body['metadata']['name']}"
+    return call_console(site, key, path, "--request", "PUT", "--data", json.dumps(body)).returncode == 0
+
+
+def test_remove_keeps_the_data_and_purge_does_not(host):
+    host.run("apt-get remove --yes fancy-dns")
+    host.run("test -s /var/lib/fancy-dns/cache.db; test -s /etc/fancy-dns/fancy-dns.env")
+    assert host.run("pgrep --uid fancy-dns,fancy-dns-console", check=False).stdout == ""
+    host.run("apt-get purge --yes fancy-dns; rm /etc/apt/*/fancy-dns.*; rm /var/lib/apt/lists/*_InRelease")
+    assert host.run(LIST_FILES).stdout == ""
+
+
+# With the role
+
+
+def test_check_mode_shows_the_changes_on_a_bare_host_and_makes_none(host, deployment):
+    run = deployment.play("--check", "--diff", from_checkout=True)
+    assert f"+  - {NODE}:53" in run.stdout
+    assert host.run(f"{LIST_FILES}; ls /etc/apt/sources.list.d").stdout == ""
+    assert "fancy-dns" not in deployment.namespace.kubectl("get", "serviceaccounts").stdout
+
+
+def test_the_preflight_names_what_is_wrong_and_the_roll_stops(host, deployment):
+    host.run("ln -sf resolv.conf.lab /etc/resolv.conf; echo nameserver 127.0.0.1 > /etc/resolv.conf")
+    run = deployment.play(check=False, hosts=("first", "second"), listen_addresses=["*"])
+    host.run("ln -sf ../run/systemd/resolve/stub-resolv.conf /etc/resolv.conf; rm /etc/resolv.conf.lab")
+    assert run.returncode != 0
+    assert "Port 53 on 127.0.0.53 is held by systemd-resolve" in run.stdout
+    assert "only nameserver" in run.stdout
+    assert "[second]" not in run.stdout
+
+
+def test_a_token_that_can_do_too_much_never_reaches_the_node(site, host, deployment):
+    cluster = site.cluster
+    credentials = {"kube_server": cluster.server, "kube_ca": cluster.ca_file.read_text()}
+    run = deployment.play(
+        check=False, kube_admin_kubeconfig="", kube_token=cluster.admin_token, **credentials
+    )
+    assert run.returncode != 0
+    assert re.search("can do too much.*get secrets.*delete dnszones", run.stdout), run.stdout
+    assert host.run(LIST_FILES).stdout == ""
+
+
+def test_the_role_makes_a_backup_resolver_and_shows_no_secret(site, host, deployment):
+    host.write(
+        "/etc/nftables.conf",
+        "flush ruleset\ntable inet filter { chain input {\n type filter hook input priority 0; policy drop\n"
+        " iif lo accept; ct state established,related accept; tcp dport 22 accept\n}\n}\n",
+    )
+    host.run("systemctl enable --now nftables")
+    deployment.variables |= {"fancy_dns_firewall": "nftables", "fancy_dns_firewall_sources": ["10.53.0.0/24"]}
+    output = deployment.play("--diff", "-vvv").stdout
+
+    assert site.dig(CLUSTER_NAME) == [CLUSTER_ADDRESS]
+    assert site.dig(BUNDLE_NAME, "+tcp") == [BUNDLE_ADDRESS]
+    assert site.dig(PUBLIC_NAME) == [PUBLIC_ADDRESS]
+    files = host.run("cd /etc/fancy-dns; cat kubeconfig console.kubeconfig fancy-dns.env").stdout
+    secrets = re.findall(r'(?:token: "|KEY=)([\w.-]+)', files)
+    assert len(secrets) == 3
+    secrets += ["console key", deployment.tls_key.read_text().split("\n")[1], site.cluster.admin_token]
+    assert [secret for secret in secrets if secret in output] == []
+
+
+def test_a_second_run_changes_nothing(host, deployment):
+    pid = host.show("MainPID")
+    run = deployment.play()
+    assert changes_in(run) == 0, run.stdout
+    assert host.show("MainPID") == pid
+
+
+@pytest.mark.parametrize("transport", ["+tls", "+https"])
+def test_ports_853_and_443_answer(site, deployment, transport):
+    verify = (f"+tls-ca={deployment.certificate}", f"+tls-hostname={TLS_NAME}")
+    assert site.dig(CLUSTER_NAME, transport, *verify, "+time=10") == [CLUSTER_ADDRESS]
+
+
+def test_the_console_writes_to_the_cluster(site, deployment):
+    override = document("AddressOverride", "printer", names=["printer.example"], addresses=["192.168.1.30"])
+    assert put_through_console(site, CONSOLE_KEY, "addressoverrides", override)
+    assert deployment.namespace.get("addressoverrides", "printer")
+    wait_for(lambda: site.dig("printer.example") == ["192.168.1.30"], "the resolver to follow")
+
+
+def test_the_shipped_suite_passes_with_the_drill(host, deployment):
+    output = deployment.testinfra("--outage-drill", f"--ask={BUNDLE_NAME}").stdout
+    assert re.search(r"= \d+ passed in", output), output
+    assert "drill" not in host.run("nft list tables; systemctl list-timers --all").stdout
+
+
+def test_doctor_finds_nothing(host):
+    host.run("fancy-dnsctl doctor")
+
+
+def test_a_config_change_reloads_and_bundles_are_synced(site, host, deployment):
+    pid = host.show("MainPID")
+    host.write("/etc/fancy-dns/bundles.d/stray.yaml", "")
+    # The second address is one that the node does not have, as a floating address may be.
+    deployment.variables["fancy_dns_listen_addresses"] = ["127.0.0.1", NODE, "10.53.0.9"]
+    deployment.play()
+    assert host.show("MainPID") == pid
+    assert host.run("ls /etc/fancy-dns/bundles.d").stdout == "git.json\n"
+    host.run("ip address add 10.53.0.9/24 dev eth0")
+    assert site.dig(CLUSTER_NAME, server="10.53.0.9") == [CLUSTER_ADDRESS]
+
+
+def test_invalid_settings_replace_nothing(host, deployment):
+    before = host.run("cat /etc/fancy-dns/*.yaml /etc/fancy-dns/*.env").stdout
+    run = deployment.play(check=False, api_key="another", extra_config={"cache": {"max_memory": 1}})
+    assert run.returncode != 0
+    assert re.search(rf"{CONFIG}.*max_memory_mb", run.stdout), run.stdout
+    assert host.run("cat /etc/fancy-dns/*.yaml /etc/fancy-dns/*.env").stdout == before
+
+
+def test_a_refused_reload_fails_visibly_and_changes_nothing(site, host):
+    pid = host.show("MainPID")
+    with config_with(host, "upstreems: []\n"):
+        assert host.run("systemctl reload fancy-dns", check=False).returncode != 0
+    wait_for(lambda: "upstreems" in host.run("systemctl status fancy-dns", check=False).stdout, "the cause")
+    assert (host.show("ActiveState"), host.show("MainPID")) == ("active", pid)
+    assert site.dig(CLUSTER_NAME) == [CLUSTER_ADDRESS]
+
+
+def test_a_reload_loses_no_query_and_is_in_force_when_it_returns(site, host, deployment):
+    override = document("AddressOverride", "new", names=["new.example"], addresses=["192.168.1.40"])
+    with no_query_lost(deployment), config_with(host, f"objects: [{json.dumps(override)}]\n"):
+        host.run("systemctl reload fancy-dns")
+        assert site.dig("new.example") == ["192.168.1.40"]
+
+
+def test_a_restart_loses_no_query(host, deployment):
+    pid = host.show("MainPID")
+    with no_query_lost(deployment):
+        host.run("systemctl restart fancy-dns")
+    assert host.show("MainPID") != pid
+
+
+def test_an_upgrade_loses_no_query_asks_nothing_and_keeps_the_settings(host, deployment):
+    version = deployment.publish_newer_package()
+    settings = "cd /etc/fancy-dns; find . -type f | sort | xargs sha256sum"
+    before, pid = host.run(settings).stdout, host.show("MainPID")
+    with no_query_lost(deployment):
+        host.run("apt-get upgrade --yes")
+    assert host.run("dpkg-query --show --showformat='${Version}' fancy-dns").stdout == version
+    assert host.show("MainPID") != pid
+    assert host.run(settings).stdout == before
+    assert host.show("ActiveState", "fancy-dns-console") == "active"
+    # From here on the role is to leave the newer package alone.
+    deployment.variables |= {"fancy_dns_deb": "", "fancy_dns_repository_url": ""}
+
+
+def test_the_watchdog_is_fed(host):
+    fed = host.show("WatchdogTimestampMonotonic")
+    wait_for(lambda: host.show("WatchdogTimestampMonotonic") != fed, "the next feeding")
+    assert host.show("NRestarts") == "0"
+
+
+def test_after_a_reboot_with_the_cluster_down_its_names_answer_within_3_seconds(site, host):
+    site.cluster.stop_api_server()
+    host.power_off()
+    host.boot(wait=False)
+    wait_for(lambda: site.dig(CLUSTER_NAME) == [CLUSTER_ADDRESS], "the cluster's name", timeout=60)
+    answered = time.monotonic()
+    host.wait_until_booted()
+    started = int(host.show("InactiveExitTimestampMonotonic")) / 1e6
+    print(f"answered {answered - started:.2f} s after the unit's start")
+    assert answered - started < 3
+    wait_for(lambda: FROM_SNAPSHOT in host.run("systemctl status --lines=0 fancy-dns").stdout, "the status")
+
+
+def test_a_rerun_with_the_cluster_down_succeeds_and_can_take_over_from_the_stub(site, host, deployment):
+    kubeconfig = host.path("/etc/fancy-dns/kubeconfig").read_text()
+    run = deployment.play(listen_addresses=["*"], disable_resolved_stub=True)
+    assert "kubeconfig stays as it is" in run.stdout
+    assert host.path("/etc/fancy-dns/kubeconfig").read_text() == kubeconfig
+    assert site.dig(CLUSTER_NAME, server="127.0.0.53", on_node=True) == [CLUSTER_ADDRESS]
+    assert f"nameserver {NEIGHBOUR}" in host.run("cat /etc/resolv.conf").stdout
+
+
+# With no package
+
+
+def test_the_single_files_work_under_a_hand_written_unit(site, host):
+    host.run("apt-get remove --yes fancy-dns; rm -f /etc/systemd/system/fancy-dns.service")
+    for name in ("fancy-dns", "fancy-dnsctl", "fancy-dns-console"):
+        shutil.copy(built(name), host.path("/usr/local/bin"))
+    host.write("/etc/systemd/system/fancy-dns.service", HAND_WRITTEN_UNIT)
+    host.run("systemctl daemon-reload; systemctl start fancy-dns")
+    wait_for(lambda: site.dig(CLUSTER_NAME) == [CLUSTER_ADDRESS], "the snapshot's name", timeout=60)
+    assert site.dig(PUBLIC_NAME, "+tcp") == [PUBLIC_ADDRESS]
+
+    pid = host.show("MainPID")
+    host.write("/etc/fancy-dns/lists/ads.txt", f"{PUBLIC_NAME}\n")
+    ads = document("BlockList", "ads", url="file:///etc/fancy-dns/lists/ads.txt")
+    with config_with(host, f"objects: [{json.dumps(ads)}]\n"):
+        host.run("systemctl reload fancy-dns")
+        wait_for(lambda: site.dig(PUBLIC_NAME) == ["0.0.0.0"], "the list to block")
+    assert host.show("MainPID") == pid
+    site.cluster.start_api_server()
+    wait_for(lambda: degraded(host) == [], "the resolver to catch up", timeout=90)
+    host.run(
+        "fancy-dns-console -check -config /etc/fancy-dns/console.yaml -env-file /etc/fancy-dns/console.env"
+    )
+    host.run("systemctl stop fancy-dns")
+    assert host.show("Result") == "success"
+
+
+def test_purge_leaves_nothing_behind(host):
+    # These were the tests' own work, and the role's for the sake of other programs.
+    host.run(
+        "rm /usr/local/bin/fancy-* /etc/systemd/system/fancy-dns.service /etc/systemd/resolved.conf.d/fancy-*"
+    )
+    host.run("apt-get purge --yes fancy-dns")
+    assert host.run(LIST_FILES).stdout == ""
+    assert "fancy" not in host.run("getent passwd; getent group; ps -e; systemctl list-unit-files").stdout
+    host.run("nft --check --file /etc/nftables.conf")

@@ -1,0 +1,142 @@
+"""Debian hosts that boot systemd, in containers."""
+
+import contextlib
+import hashlib
+import os
+import secrets
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+from tests.lab.programs import ROOT, require
+from tests.lab.waiting import wait_for
+
+# A small server's packages. The hosts reach no mirror, so fancy-dns must need nothing beyond them.
+PACKAGES = (
+    "ca-certificates,dbus,iproute2,nftables,openssh-server,procps,python3,python3-apt,sudo,"
+    "systemd,systemd-resolved,systemd-sysv"
+)
+ENVIRONMENT = {
+    "PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+    "HOME": "/root",
+    "LANG": "C.UTF-8",
+    "DEBIAN_FRONTEND": "noninteractive",
+}
+
+
+def base_image(release):
+    """A tar file of the release, built once and kept under build/."""
+    image = ROOT / f"build/hosts/{release}-{hashlib.sha256(PACKAGES.encode()).hexdigest()[:8]}.tar"
+    if not image.exists():
+        image.parent.mkdir(parents=True, exist_ok=True)
+        draft = image.with_suffix(f".{os.getpid()}.tar")
+        options = ["--quiet", "--variant=minbase", f"--include={PACKAGES}"]
+        subprocess.run([require("mmdebstrap"), *options, release, draft], check=True)
+        draft.rename(image)
+    return image
+
+
+class Host:
+    """A fresh host with its files in `directory`, on the network namespace `netns`."""
+
+    def __init__(self, release, directory, netns):
+        self.release, self.netns = release, netns
+        self.root = Path(directory) / release
+        self.root.mkdir(parents=True)
+        subprocess.run(["tar", "--numeric-owner", "-xf", base_image(release), "-C", self.root], check=True)
+        self.write("/etc/machine-id", secrets.token_hex(16) + "\n")
+        self.write("/etc/hostname", f"{release}\n")
+        self.write("/etc/hosts", f"127.0.0.1 localhost {release}\n")
+        self.write("/etc/apt/sources.list", "")
+        self.path("/etc/resolv.conf").unlink()
+        self.path("/etc/resolv.conf").symlink_to("../run/systemd/resolve/stub-resolv.conf")
+        self._name = f"fancy-dns-host-{secrets.token_hex(4)}"
+        self._cgroups = [parent / self._name for parent in _own_cgroups()]
+        self._container = self._init = None
+
+    def path(self, path):
+        """Where one of the host's files lies on this machine. /run and /tmp are not there."""
+        return self.root / path.lstrip("/")
+
+    def write(self, path, text, mode=0o644):
+        self.path(path).parent.mkdir(parents=True, exist_ok=True)
+        self.path(path).write_text(text)
+        self.path(path).chmod(mode)
+
+    def boot(self, wait=True):
+        # Two hosts in one control group would take each other's services for their own.
+        for cgroup in self._cgroups:
+            cgroup.mkdir(exist_ok=True)
+        enter = "".join(f"echo $$ > '{cgroup}/cgroup.procs' && " for cgroup in self._cgroups)
+        command = [
+            *("sh", "-c", enter + 'exec "$@"', "sh", require("systemd-nspawn")),
+            *("--quiet", "--boot", "--register=no", "--keep-unit", "--console=passive", "--link-journal=no"),
+            *("--resolv-conf=off", "--timezone=off", "--capability=CAP_NET_ADMIN"),
+            f"--directory={self.root}",
+            f"--machine={self._name}",
+            f"--network-namespace-path=/run/netns/{self.netns}",
+        ]
+        environment = ENVIRONMENT | {"SYSTEMD_NSPAWN_UNIFIED_HIERARCHY": "1"}
+        with self.root.with_suffix(".log").open("a") as log:
+            self._container = subprocess.Popen(
+                command, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
+        self._init = wait_for(self._find_init, "the host's systemd", ignore=OSError)
+        if wait:
+            self.wait_until_booted()
+
+    def wait_until_booted(self):
+        wait_for(self._booted, "the host to boot", timeout=120)
+
+    def _find_init(self):
+        assert self._container.poll() is None, self.root.with_suffix(".log").read_text()
+        found = subprocess.run(
+            ["pgrep", "-x", "-P", str(self._container.pid), "systemd"], capture_output=True
+        )
+        return int(found.stdout or 0)
+
+    def _booted(self):
+        return self.run("systemctl is-system-running --wait", check=False).stdout in (
+            "running\n",
+            "degraded\n",
+        )
+
+    def power_off(self):
+        """A clean shutdown, as for a reboot."""
+        os.kill(self._init, signal.SIGRTMIN + 4)
+        self._container.wait(timeout=120)
+
+    def destroy(self):
+        if self._container and self._container.poll() is None:
+            os.kill(self._init or self._container.pid, signal.SIGKILL)
+            self._container.wait()
+        for cgroup in self._cgroups:
+            for directory, _, _ in os.walk(cgroup, topdown=False):
+                with contextlib.suppress(OSError):
+                    Path(directory).rmdir()
+        shutil.rmtree(self.root)
+
+    def run(self, script, check=True, stdin=""):
+        """Runs a shell script as root on the host."""
+        command = [require("nsenter"), "--target", str(self._init), "--all", "sh", "-ec", script]
+        done = subprocess.run(command, input=stdin, capture_output=True, text=True, env=ENVIRONMENT)
+        assert not check or done.returncode == 0, f"{script}\n{done.stdout}{done.stderr}\n{self.journal()}"
+        return done
+
+    def show(self, name, unit="fancy-dns"):
+        """One property of a unit."""
+        return self.run(f"systemctl show --value --property={name} {unit}").stdout.strip()
+
+    def journal(self):
+        return self.run(
+            "journalctl --unit='fancy-dns*' --lines=40 --output=short-precise", check=False
+        ).stdout
+
+
+def _own_cgroups():
+    """This process's place in each hierarchy that systemd uses."""
+    top = Path("/sys/fs/cgroup")
+    mounts = {"": top / "unified" if (top / "unified").is_dir() else top, "name=systemd": top / "systemd"}
+    memberships = (line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines())
+    return [mounts[name] / path.lstrip("/") for _, name, path in memberships if name in mounts]

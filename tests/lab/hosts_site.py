@@ -1,0 +1,135 @@
+"""A small site: one booted node, and beside it an upstream, an apt server and a cluster.
+
+The node and its neighbour are two network namespaces joined by one link. Nothing leads out of them.
+"""
+
+import contextlib
+import os
+import secrets
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.lab.hosts import Host
+from tests.lab.kube import Cluster
+from tests.lab.programs import require
+from tests.lab.waiting import wait_for
+
+NEIGHBOUR = "10.53.0.1"
+NODE = "10.53.0.2"
+PUBLIC_NAME, PUBLIC_ADDRESS = "www.public.example", "198.51.100.7"
+
+_ROOT_ZONE = f"""\
+. 300 SOA ns.example. admin.example. 1 300 300 300 300
+. 300 NS ns.example.
+{PUBLIC_NAME}. 300 A {PUBLIC_ADDRESS}
+"""
+_NSD_CONFIG = """\
+server:
+  ip-address: {address}
+  username: ""
+  zonesdir: "{directory}"
+  database: ""
+  pidfile: ""
+  zonelistfile: "{directory}/zone.list"
+  xfrdfile: ""
+  xfrdir: "{directory}"
+  rrl-ratelimit: 0
+remote-control:
+  control-enable: no
+zone:
+  name: "."
+  zonefile: root.zone
+"""
+
+
+class Site:
+    def __init__(self, release, directory):
+        self.release, self.directory = release, Path(directory)
+        self.netns = f"fancy-site-{secrets.token_hex(4)}"
+        self.web_root = self.directory / "www"
+        self.web_url = f"http://{NEIGHBOUR}:8000"
+        self.ssh_config = self.directory / "ssh_config"
+        self._cleanup = contextlib.ExitStack()
+
+    def __enter__(self):
+        with contextlib.ExitStack() as on_failure:
+            on_failure.push(self._cleanup)
+            self._wire()
+            self._start_upstream()
+            self.web_root.mkdir()
+            self._serve(sys.executable, "-m", "http.server", "-b", NEIGHBOUR, "-d", self.web_root, "8000")
+            self._start_node()
+            self.cluster = self._cleanup.enter_context(
+                Cluster(self.directory / "kube", NEIGHBOUR, self.netns)
+            )
+            on_failure.pop_all()
+        return self
+
+    def __exit__(self, *_):
+        self._cleanup.close()
+
+    def _wire(self):
+        ip, node = require("ip"), f"{self.netns}-node"
+        for name in (self.netns, node):
+            subprocess.run([ip, "netns", "add", name], check=True)
+            self._cleanup.callback(subprocess.run, [ip, "netns", "delete", name])
+        for name, command in (
+            (self.netns, f"link add eth0 type veth peer name eth0 netns {node}"),
+            (self.netns, f"address add {NEIGHBOUR}/24 dev eth0"),
+            (node, f"address add {NODE}/24 dev eth0"),
+            *((name, f"link set {link} up") for name in (self.netns, node) for link in ("lo", "eth0")),
+            # Ansible takes a node's main address from its default route.
+            (node, f"route add default via {NEIGHBOUR}"),
+        ):
+            subprocess.run([ip, "-n", name, *command.split()], check=True)
+
+    def _start_upstream(self):
+        (self.directory / "root.zone").write_text(_ROOT_ZONE)
+        config = self.directory / "nsd.conf"
+        config.write_text(_NSD_CONFIG.format(address=NEIGHBOUR, directory=self.directory))
+        self._serve(require("nsd"), "-d", "-c", config)
+        wait_for(lambda: self.dig(PUBLIC_NAME, server=NEIGHBOUR), "the upstream")
+
+    def _start_node(self):
+        self.host = Host(self.release, self.directory, f"{self.netns}-node")
+        self._cleanup.callback(self.host.destroy)
+        self.host.write(
+            "/etc/systemd/resolved.conf.d/lab.conf", f"[Resolve]\nDNS={NEIGHBOUR}\nFallbackDNS=\n"
+        )
+        key = self.directory / "ssh_key"
+        subprocess.run([require("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
+        self.host.write("/root/.ssh/authorized_keys", key.with_suffix(".pub").read_text(), 0o600)
+        known_hosts = self.directory / "known_hosts"
+        known_hosts.write_text(f"{NODE} {self.host.path('/etc/ssh/ssh_host_ed25519_key.pub').read_text()}")
+        self.ssh_config.write_text(
+            f"Host node\n HostName {NODE}\n User root\n IdentityFile {key}\n UserKnownHostsFile {known_hosts}\n"
+        )
+        self.host.boot()
+
+    def _serve(self, *command):
+        with (self.directory / "servers.log").open("a") as log:
+            server = self.spawn(*command, stdout=log, stderr=log)
+        self._cleanup.callback(server.wait)
+        self._cleanup.callback(server.terminate)
+
+    def spawn(self, *command, env=None, **options):
+        """Starts one of this machine's programs as the node's neighbour."""
+        programs = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        environment = {"PATH": programs, "HOME": str(self.directory), "LANG": "C.UTF-8", **(env or {})}
+        command = [require("ip"), "netns", "exec", self.netns, *map(str, command)]
+        return subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, text=True, **options)
+
+    def run(self, *command, check=True, **options):
+        """Runs it to its end. Standard error is part of `stdout`."""
+        with self.spawn(*command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options) as process:
+            output = process.communicate()[0]
+        assert not check or process.returncode == 0, f"{command}\n{output}\n{self.host.journal()}"
+        return subprocess.CompletedProcess(command, process.returncode, output)
+
+    def dig(self, name, *options, server=NODE, on_node=False):
+        """The answer's values. There are none if the server does not reply."""
+        enter = [require("ip"), "netns", "exec", self.host.netns] if on_node else []
+        command = [*enter, require("dig"), "+short", "+tries=1", "+time=1", *options, f"@{server}", name]
+        done = self.run(*command, check=False)
+        return done.stdout.split() if done.returncode == 0 else []
