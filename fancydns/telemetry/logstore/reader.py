@@ -16,8 +16,8 @@ from fancydns.telemetry.logstore.clients import packed_range
 from fancydns.telemetry.logstore.filters import Filter, UnreadableLogError
 from fancydns.telemetry.logstore.tops import CATEGORIES, STEPS
 
-# With more matching names than this in a segment, it is quicker to test each query's own name.
-_FEW_NAMES = 500
+# If this share of a segment's names fits, testing each query's own name is quicker than listing them.
+_MANY_NAMES = 0.3
 
 _SEGMENTS = """
 SELECT json_group_array(json_object(
@@ -98,19 +98,26 @@ def _values(wanted: Filter) -> dict[str, Any]:
 
 def _search_segment(db: sqlite3.Connection, wanted: Filter, values: dict[str, Any], limit: int) -> list[int]:
     tests = [] if values["all_in_time"] else ["time_ms >= :since_ms AND time_ms < :until_ms"]
+    joined = ""
+    many_names = int((values["names_to"] - values["names_from"]) * _MANY_NAMES) + 2
     for column, test in _text_tests(wanted, values):
-        table = f"{column}s"
-        span = f"id BETWEEN :{table}_from AND :{table}_to"
-        most = _FEW_NAMES + 1 if column == "name" else -1
-        ids = _ids(db, f"SELECT id FROM {table} WHERE {span} AND {test} LIMIT {most}", values)
-        if not ids:
+        span = f"id BETWEEN :{column}s_from AND :{column}s_to"
+        most = many_names if column == "name" else -1
+        fitting = f"SELECT id FROM {column}s WHERE {span} AND {test} LIMIT {most}"
+        count, first, last, values[f"{column}_ids"] = db.execute(
+            f"SELECT count(*), min(id), max(id), json_group_array(id) FROM ({fitting})", values
+        ).fetchone()
+        if not count:
             return []
-        if len(ids) == most:
-            tests.append(f"(SELECT {test} FROM names WHERE names.id = queries.name)")
-        else:
-            tests.append(f"{column} IN ({','.join(map(str, ids))})")
-    where = " AND ".join(["id BETWEEN :queries_from AND :queries_to", *tests])
-    return _ids(db, f"SELECT id FROM queries WHERE {where} ORDER BY id DESC LIMIT {limit}", values)
+        if count == most:
+            joined = f"CROSS JOIN names ON names.id = queries.name AND {test}"
+            continue
+        tests.append(f"queries.{column} BETWEEN {first} AND {last}")  # far cheaper than IN, and often enough
+        if count <= last - first:
+            tests.append(f"queries.{column} IN (SELECT value FROM json_each(:{column}_ids))")
+    where = " AND ".join(["queries.id BETWEEN :queries_from AND :queries_to", *tests])
+    newest = f"SELECT queries.id FROM queries {joined} WHERE {where} ORDER BY queries.id DESC LIMIT {limit}"
+    return list(_json(db, f"SELECT json_group_array(id) FROM ({newest})", values))
 
 
 def _text_tests(wanted: Filter, values: dict[str, Any]) -> Iterator[tuple[str, str]]:
@@ -123,10 +130,6 @@ def _text_tests(wanted: Filter, values: dict[str, Any]) -> Iterator[tuple[str, s
         yield "client", "packed BETWEEN :low AND :high" if values["low"] else "instr(client, :client) = 1"
     if wanted.search:
         yield "name", "instr(names.name, :search)"
-
-
-def _ids(db: sqlite3.Connection, select: str, values: dict[str, Any]) -> list[int]:
-    return list(_json(db, f"SELECT json_group_array(id) FROM ({select})", values))
 
 
 def _json(db: sqlite3.Connection, select: str, values: Any) -> Any:
