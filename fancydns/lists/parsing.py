@@ -6,6 +6,7 @@ from itertools import chain, islice
 from typing import TypedDict
 
 from fancydns.lists import limits
+from fancydns.lists.formats.adblock import HEADER
 from fancydns.lists.formats.detect import detect, parser_for
 from fancydns.lists.limits import ListError
 from fancydns.lists.patterns import pattern_size
@@ -15,7 +16,7 @@ _SAMPLE_LINES = 500
 _MAX_EXAMPLES = 10
 _EXAMPLES_PER_REASON = 3
 _SHOWN_LENGTH = 200
-_COMMENTS = ("#", "!", ";", "// ", "[Adblock", "[AdBlock", "[adblock", "[AdGuard", "[Adguard", "[uBlock")
+_COMMENTS = ("#", "!", ";", "// ")
 
 
 class Example(TypedDict):
@@ -45,7 +46,7 @@ class Parsing:
         sample = list(islice(numbered, _SAMPLE_LINES))
         self._lines = chain(sample, numbered)
         auto = format_name == "auto"
-        self.report = Report(detect(line for _, line in sample) if auto else format_name)
+        self.report = Report(detect([line for _, line in sample]) if auto else format_name)
         self._parse = parser_for(self.report.format, mixed=auto)
         self._special: dict[Rule, SpecialRule] = {}
         self._patterns = 0
@@ -63,7 +64,8 @@ class Parsing:
                 try:
                     rules = parse(line)
                 except SkippedLineError as skipped:
-                    self._skip(number, line, skipped.reason)
+                    if not HEADER.match(line):
+                        self._skip(number, line, skipped.reason)
                     rules = skipped.kept
                 room -= len(rules)
                 if room < 0:

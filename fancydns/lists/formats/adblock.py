@@ -22,6 +22,7 @@ from fancydns.wire.types import type_code
 
 T = TypeVar("T")
 
+HEADER = re.compile(r"\[(?:adblock|adguard|ublock)[^]]*\]\Z", re.IGNORECASE)
 _COSMETIC = re.compile(r"#@?[?$%]{0,2}#|\$@?\$")
 SHAPE = re.compile(rf"\||@@|://|/.+/(?:\$|\Z)|[^\s^$#]*(?:\^|\$[a-z~]|{_COSMETIC.pattern})")
 

@@ -1,7 +1,7 @@
 """Telling the formats apart."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 from fancydns.lists.formats import adblock, dnsmasq, domains, hosts, rpz, unbound
 from fancydns.lists.rules import Rule, SkippedLineError
@@ -18,9 +18,11 @@ _SHAPES = {
 }
 
 
-def detect(lines: Iterable[str]) -> str:
-    """The format that most of these lines are in."""
-    votes = Counter(_format_of(line) or "domains" for line in lines)
+def detect(lines: Sequence[str]) -> str:
+    """The format that the header names, or else the one that most of these lines are in."""
+    if lines and adblock.HEADER.match(lines[0]):
+        return "adblock"
+    votes = Counter(filter(None, (_format_of(line) or _domains_if_plain(line) for line in lines)))
     return max(votes, key=lambda name: (votes[name], name != "domains"), default="domains")
 
 
@@ -50,6 +52,13 @@ def parser_for(format_name: str, *, mixed: bool) -> LineParser:
 
 def _format_of(line: str) -> str | None:
     return next((name for name, shape in _SHAPES.items() if shape.match(line)), None)
+
+
+def _domains_if_plain(line: str) -> str | None:
+    try:
+        return "domains" if domains.parse(line) else None
+    except SkippedLineError:
+        return None
 
 
 def _shapeless_format(line: str, main: str) -> str:

@@ -10,8 +10,10 @@ SHAPE = re.compile(
     r"\$(?:ORIGIN|TTL)\s|(?:\S+\s+){1,3}(?:SOA\s|CNAME\s+\S|NS\s+\S+\.|A{1,4}\s+[0-9:])", re.IGNORECASE
 )
 
-_RECORD = re.compile(r"(\S+)\s+(?:(?:in|[0-9][0-9smhdw]*)\s+){0,2}([a-z]+)(?:\s+([^\s(]+)|\s*\(|\Z)")
-_NO_OWNER = re.compile(r"(?:(?:in|[0-9][0-9smhdw]*)\s+){0,2}(?:ns|soa|txt|cname|a|aaaa)\s+(?!in\s|cname\s)")
+_TTL_AND_CLASS = r"(?:(?:in|[0-9][0-9smhdw]*)\s+){0,2}"
+_TYPE = rf"{_TTL_AND_CLASS}(?:ns|soa|txt|cname|a|aaaa)\s+"
+_RECORD = re.compile(rf"(\S+)\s+{_TTL_AND_CLASS}([a-z]+)(?:\s+([^\s(]+)|\s*\(|\Z)")
+_NO_OWNER = re.compile(rf"{_TYPE}+(?!{_TYPE})")  # `ns CNAME .` has one
 _ACTIONS = {".": BLOCK, "*.": BLOCK, "rpz-drop.": BLOCK, "rpz-passthru.": EXCEPTION}
 _OTHER_TRIGGERS = (".rpz-ip", ".rpz-client-ip", ".rpz-nsip", ".rpz-nsdname")
 
