@@ -1,0 +1,117 @@
+"""`fancy-dns-console`, the web console."""
+
+from __future__ import annotations
+
+import argparse
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from queue import SimpleQueue
+from typing import TYPE_CHECKING
+
+from fancydns.cli import flags
+from fancydns.host.systemd import Systemd
+from fancydns.model.problems import InvalidError, Problem
+
+if TYPE_CHECKING:
+    from fancydns.web.console.service import Console, Settings
+
+log = logging.getLogger("fancydns")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = flags.common_parser("fancy-dns-console", "The web console of fancy-dns.")
+    flags.add_flag(parser, "runtime-url", metavar="URL", help="the resolver's API, instead of `runtimes`")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = build_parser().parse_args(argv)
+    if args.check:
+        return _check(args)
+    # First of all, as the imports below take long enough for a signal to come.
+    signals: SimpleQueue[int] = SimpleQueue()
+    for number in (signal.SIGHUP, signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda caught, _frame: signals.put(caught))
+
+    from fancydns.cli import logs
+    from fancydns.model.config import LogConfig
+    from fancydns.web.console.service import Console
+
+    logs.configure(LogConfig())
+    console, systemd = Console(), Systemd()
+    if status := _configure(console, args):
+        return status
+    console.start()
+    systemd.ready()
+    while signals.get() == signal.SIGHUP:
+        systemd.reloading()
+        if _configure(console, args):
+            log.error("the reload was refused, and nothing has changed")
+        else:
+            log.info("reloaded")
+        systemd.ready()
+    systemd.stopping()
+    console.stop()
+    return 0
+
+
+def _configure(console: Console, args: argparse.Namespace) -> int:
+    """Gives the exit status that a failure deserves."""
+    from fancydns.cli import logs
+
+    try:
+        settings, warnings = _load(args, lenient=False)
+        console.configure(settings)
+    except InvalidError as error:
+        for problem in error.problems:
+            log.error("%s", problem)
+        return flags.BAD_CONFIG
+    except OSError as error:
+        log.error("%s", error)
+        return flags.FAILED
+    logs.configure(settings.config.log)
+    for warning in warnings:
+        log.warning("%s", warning)
+    return 0
+
+
+def _load(args: argparse.Namespace, lenient: bool) -> tuple[Settings, Sequence[Problem]]:
+    from fancydns.loading.envfile import read_env_file
+    from fancydns.resolver.invocation import Invocation
+    from fancydns.web.console.runtimes import KEY_VARIABLE
+    from fancydns.web.console.service import Settings
+
+    if args.config is None:
+        raise InvalidError(
+            [Problem("the console needs a key to sign in with: give -config with api.auth.api_keys")]
+        )
+    loaded = Invocation(args.config, args.kubeconfig, args.kube_namespace, None, args.env_file).load(lenient)
+    environ = os.environ | (read_env_file(args.env_file) if args.env_file else {})
+    return Settings(loaded.config, args.runtime_url, environ.get(KEY_VARIABLE)), loaded.warnings
+
+
+def _check(args: argparse.Namespace) -> int:
+    from fancydns.sources.bundles import BundleSource
+    from fancydns.web.console.service import Console
+    from fancydns.web.server import load_certificate
+
+    try:
+        settings, warnings = _load(args, lenient=args.env_file is None)
+        Console().build(settings, None)
+        load_certificate(settings.api.tls)
+        bundles = BundleSource(settings.config.bundles, lambda: None).current()
+        problems = [*warnings, *settings.problems(), *bundles.problems]
+    except InvalidError as error:
+        problems = list(error.problems)
+    flags.print_problems(problems)
+    if not all(problem.warning for problem in problems):
+        return flags.BAD_CONFIG
+    print("the configuration is valid")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,58 @@
+"""Passes a call on to the resolvers: a change to them all, a question to the first that answers."""
+
+import json
+from typing import Any
+from urllib.parse import parse_qsl, urlencode
+
+from bottle import HTTPResponse
+
+from fancydns.web.client import Reply
+from fancydns.web.errors import ApiError
+from fancydns.web.jsonapp import json_reply, reply
+from fancydns.web.pages.resolvers import Replies, Resolvers
+from fancydns.web.totals import add_up
+
+
+def relay(resolvers: Resolvers, method: str, path: str, query: str, body: bytes) -> HTTPResponse:
+    """`resolver=NAME` in the query picks one."""
+    params = parse_qsl(query.encode("latin-1").decode(errors="replace"), keep_blank_values=True)
+    names = resolvers.chosen(dict(params).get("resolver", ""))
+    rest = urlencode([pair for pair in params if pair[0] != "resolver"])
+
+    def call(name: str) -> Reply:
+        return resolvers.apis[name].raw(method, path, rest, body or None)
+
+    send = resolvers.each if method == "POST" else resolvers.read
+    if len(names) > 1 and (method == "POST" or path == "/stats"):
+        return _summed_up(path, send(lambda name: _decoded(call(name)), names))
+    for name in names:
+        if (replies := send(call, [name])).answers:
+            break
+    answer: Reply = replies.first()
+    return reply(answer.body, answer.content_type, answer.status)
+
+
+def _decoded(answer: Reply) -> tuple[int, dict[str, Any]]:
+    try:
+        data = dict(json.loads(answer.body))
+    except (ValueError, TypeError):
+        raise ApiError(502, f"it answered {answer.status}, but not as a resolver's API would") from None
+    if answer.status >= 300:
+        raise ApiError(answer.status, str(data.get("error")), data.get("problems") or ())
+    return answer.status, data
+
+
+def _summed_up(path: str, replies: Replies) -> HTTPResponse:
+    """In the shape of one resolver's answer, with what each one said under `resolvers`."""
+    bodies = {name: body for name, (_, body) in replies.answers.items()}
+    failures = {name: error.as_json() for name, error in replies.failures.items()}
+    if path == "/stats" and bodies:
+        totals = {name: body["totals"] for name, body in bodies.items()}
+        return json_reply(add_up(list(bodies.values())) | {"resolvers": totals | failures})
+    each = {"resolvers": bodies | failures}
+    for name, error in replies.failures.items():
+        return json_reply(error.as_json() | {"error": f"{name}: {error.message}"} | each, error.status)
+    status, body = replies.first()
+    if "flushed" in body:
+        body = {"flushed": sum(answer["flushed"] for answer in bodies.values())}
+    return json_reply(body | each, status)

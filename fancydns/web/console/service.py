@@ -1,0 +1,94 @@
+"""The running console. A new config is built whole beside the old one, and then swapped in."""
+
+import logging
+from dataclasses import dataclass
+from wsgiref.types import WSGIApplication
+
+from fancydns.model.config import ApiConfig, Config
+from fancydns.model.located import key_text
+from fancydns.model.problems import InvalidError, Problem
+from fancydns.web.access import Brake, Gate
+from fancydns.web.api.app import with_pages
+from fancydns.web.console.api import console_api
+from fancydns.web.console.runtimes import resolvers_of
+from fancydns.web.editing.cluster import ClusterStore
+from fancydns.web.editing.directory import DirectoryStore
+from fancydns.web.editing.store import Store
+from fancydns.web.pages.sessions import Sessions, rights_by_digest
+from fancydns.web.pages.site import pages
+from fancydns.web.pages.visit import MAX_BODY, Site
+from fancydns.web.server import WebServer
+
+log = logging.getLogger(__name__)
+
+_TIMEOUT = 8.0
+_PROBE_TIMEOUT = 0.4
+_OWN_SECTIONS = ("api", "runtimes", "kubernetes", "bundles", "log")
+
+
+@dataclass(frozen=True)
+class Settings:
+    config: Config
+    runtime_url: str | None
+    runtime_key: str | None
+
+    @property
+    def api(self) -> ApiConfig:
+        """Serving is all that the console does, so its API and pages are on unless they are turned off."""
+        given = self.config.api
+        unset = {key: True for key in ("enabled", "ui") if key not in given.model_fields_set}
+        return given.model_copy(update=unset | {"listen": given.console_listen})
+
+    def problems(self) -> list[Problem]:
+        """What is wrong with a valid config as the console's, the warnings among them."""
+        found = [Problem(text, key=key_text(("api", *path))) for path, text in self.api.faults()]
+        if not self.api.enabled:
+            found.append(Problem("the console cannot run with its API off", key="api.enabled"))
+        given = self.config.model_fields_set - set(_OWN_SECTIONS)
+        # The console blocks nothing, and its config may say so.
+        unused = given - (set() if self.config.blocklist.enabled else {"blocklist"})
+        return found + [Problem("only a resolver uses this", key=key, warning=True) for key in sorted(unused)]
+
+
+def store_of(config: Config) -> Store | None:
+    """Reads the credentials, and contacts nothing. Raises InvalidError."""
+    if config.kubernetes.active:
+        return ClusterStore(config.kubernetes)
+    return DirectoryStore(config.bundles.write_dir) if config.bundles.write_dir else None
+
+
+class Console:
+    def __init__(self) -> None:
+        self._server = WebServer("console", max_body=MAX_BODY, threads=16)
+        self._brake = Brake()
+        self._sessions = Sessions()
+
+    def build(self, settings: Settings, store: Store | None) -> WSGIApplication:
+        """Binds nothing. Raises InvalidError."""
+        if errors := [problem for problem in settings.problems() if not problem.warning]:
+            raise InvalidError(errors)
+        api, runtimes = settings.api, (settings.config, settings.runtime_url, settings.runtime_key)
+        resolvers = resolvers_of(*runtimes, _TIMEOUT)
+        site = Site(
+            Gate(api, self._brake), rights_by_digest(api.auth), self._sessions, resolvers, store, False
+        )
+        app = console_api(site, api.base_path, resolvers_of(*runtimes, _PROBE_TIMEOUT))
+        return with_pages(app, pages(site, api.base_path), api.base_path) if api.ui else app
+
+    def configure(self, settings: Settings) -> None:
+        """Raises InvalidError or OSError, and then nothing has changed."""
+        api, store = settings.api, store_of(settings.config)
+        self._server.apply(self._server.prepare(api.listen, api.tls, self.build(settings, store)))
+        for warning in (*settings.problems(), *self._server.health().degraded):
+            log.warning("%s", warning)
+        if store is None:
+            log.warning("saving is off: set kubernetes.kubeconfig or bundles.write_dir")
+        scheme = "https" if api.tls.cert_file else "http"
+        urls = ", ".join(f"{scheme}://{address}{api.base_path.rpartition('/')[0]}/" for address in api.listen)
+        log.info("the console is at %s%s", urls, f", and saves to {store.where}" if store else "")
+
+    def start(self) -> None:
+        self._server.start()
+
+    def stop(self) -> None:
+        self._server.stop()

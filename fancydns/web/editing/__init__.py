@@ -1,0 +1,1 @@
+"""Changing objects: the two stores, and what keeps an edit from losing anything."""

@@ -1,0 +1,58 @@
+"""The interface of the places that the console keeps objects in. Failures are ApiErrors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+from fancydns.model.objects import Kind
+from fancydns.web.errors import ApiError
+
+Document = dict[str, Any]
+
+NEW = ""
+"""The version of an object that does not exist yet."""
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A saved object, valid or not. `text` is its own YAML, where the store keeps that."""
+
+    document: Document
+    source: str
+    text: str | None = None
+
+    @property
+    def name(self) -> str:
+        return str(self.document["metadata"]["name"])
+
+    @property
+    def version(self) -> str:
+        return str(self.document["metadata"]["resourceVersion"])
+
+
+class Contents(NamedTuple):
+    objects: Sequence[Stored]
+    unreadable: Sequence[str] = ()
+
+
+class ConflictError(ApiError):
+    def __init__(self, message: str) -> None:
+        super().__init__(409, message)
+
+
+class Store(Protocol):
+    @property
+    def where(self) -> str:
+        """The store as a sentence names it: "the cluster"."""
+
+    def list(self, kind: Kind) -> Contents: ...
+
+    def get(self, kind: Kind, name: str) -> Stored | None: ...
+
+    def put(self, kind: Kind, document: Document, version: str, text: str | None) -> Stored:
+        """Replaces the object at `version`, or creates it. `text` is YAML whose comments it should have."""
+
+    def delete(self, kind: Kind, name: str, version: str) -> None: ...
+
+    def holds(self, source: str) -> bool:
+        """Whether an object that a resolver has from `source` came from this store."""

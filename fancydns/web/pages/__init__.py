@@ -1,0 +1,1 @@
+"""The web pages: the console's, and the read-only ones of a resolver."""

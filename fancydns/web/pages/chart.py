@@ -1,0 +1,59 @@
+"""The geometry of the chart of queries over time: stacked bars, 100 units high."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+_OUTCOMES = ("forwarded", "local", "refused", "blocked")
+_LINES = 4
+_TIMES = 7
+
+
+class Part(NamedTuple):
+    outcome: str
+    queries: int
+    top: float
+    height: float
+
+
+class Bar(NamedTuple):
+    time: int
+    parts: list[Part]
+
+
+class Chart(NamedTuple):
+    bars: list[Bar]
+    scale: list[int]  # From the top down.
+    times: list[float]  # Evenly spaced, from the left edge to the right.
+    outcomes: list[str]
+
+
+def chart_of(series: Sequence[Mapping[str, Any]], step: int) -> Chart:
+    highest = max((sum(point[outcome] for outcome in _OUTCOMES) for point in series), default=0)
+    unit = _round_up(highest / _LINES)
+    bars = [_bar(point, unit * _LINES) for point in series]
+    start, length = (series[0]["time"] if series else 0), step * len(series)
+    return Chart(
+        bars,
+        [unit * line for line in range(_LINES, -1, -1)],
+        [start + length * index / (_TIMES - 1) for index in range(_TIMES)],
+        [outcome for outcome in _OUTCOMES if any(point[outcome] for point in series)],
+    )
+
+
+def _bar(point: Mapping[str, Any], ceiling: int) -> Bar:
+    parts, top = [], 100.0
+    for outcome in _OUTCOMES:
+        if point[outcome]:
+            height = 100 * point[outcome] / ceiling
+            top -= height
+            parts.append(Part(outcome, point[outcome], round(top, 2), round(height, 2)))
+    return Bar(int(point["time"]), parts)
+
+
+def _round_up(value: float) -> int:
+    """To a number that reads well on an axis."""
+    nice = (
+        digits * 10**power // 10 for power in itertools.count() for digits in (10, 15, 20, 25, 30, 40, 50, 75)
+    )
+    return int(next(number for number in nice if number >= value))

@@ -1,0 +1,164 @@
+"""The editor of one object, and the calls that static/editor.js makes.
+
+A call carries either the form's `document` or the YAML `text`; with both, the text only lends its comments.
+"""
+
+from contextlib import suppress
+from typing import Any
+
+from bottle import HTTPResponse
+
+from fancydns.loading.yamlfile import parse_documents
+from fancydns.model.located import plain
+from fancydns.model.objects import API_VERSION, Kind, exported
+from fancydns.model.problems import InvalidError
+from fancydns.web.access import Role
+from fancydns.web.editing import changes, compare
+from fancydns.web.editing.rewrite import as_yaml, with_comments_of
+from fancydns.web.editing.store import NEW, ConflictError, Document, Stored
+from fancydns.web.errors import ApiError
+from fancydns.web.jsonapp import json_reply
+from fancydns.web.pages.catalog import Catalog, Entry, catalog_of, group_names
+from fancydns.web.pages.forms import NAME_FIELD, fields_of
+from fancydns.web.pages.kinds import PAGES, PLURAL, KindPage
+from fancydns.web.pages.visit import Route, Visit
+
+
+def new(visit: Visit, plural: str) -> HTTPResponse:
+    page = PAGES[plural]
+    return _render(visit, page, catalog_of(visit.site, page.kind), None)
+
+
+def edit(visit: Visit, plural: str, name: str) -> HTTPResponse:
+    page = PAGES[plural]
+    catalog = catalog_of(visit.site, page.kind, name)
+    if not catalog.entries:
+        raise (
+            ApiError(503, catalog.outage)
+            if catalog.outage
+            else ApiError(404, f"no {page.noun} has that name")
+        )
+    return _render(visit, page, catalog, catalog.entries[0])
+
+
+def _render(visit: Visit, page: KindPage, catalog: Catalog, entry: Entry | None) -> HTTPResponse:
+    blank = {"apiVersion": API_VERSION, "kind": page.kind.name, "metadata": {}, "spec": {}}
+    setup = {
+        "name": entry and entry.name,
+        "version": entry.version if entry else NEW,
+        "document": _editable(entry.document) if entry else blank,
+        "nameField": NAME_FIELD,
+        "fields": fields_of(page, group_names(visit.site)),
+        "actions": visit.url(f"/{page.plural}"),
+    }
+    editable = visit.may_save and not catalog.outage and setup["version"] is not None
+    return visit.render(
+        "editor.html", kind=page, catalog=catalog, entry=entry, setup=setup, editable=editable
+    )
+
+
+def to_yaml(visit: Visit, plural: str) -> HTTPResponse:
+    text = _text(visit, "text")
+    if text is None and (name := _text(visit, "name")) and visit.site.store:
+        with suppress(ApiError):  # The comments are lost with the store; the YAML can still be shown.
+            stored = visit.site.store.get(PAGES[plural].kind, name)
+            text = stored.text if stored else None
+    return json_reply({"text": as_yaml(_typed(visit), text)})
+
+
+def to_form(visit: Visit, plural: str) -> HTTPResponse:
+    document = _typed(visit)
+    try:
+        document = changes.checked(document, PAGES[plural].kind, None).document
+    except ApiError:
+        # A form can show an unfinished object, but not one of another shape.
+        if not all(isinstance(document.get(key) or {}, dict) for key in ("metadata", "spec")):
+            raise
+    return json_reply({"document": plain(document)})
+
+
+def save(visit: Visit, plural: str) -> HTTPResponse:
+    page, document, version = PAGES[plural], _typed(visit), _text(visit, "version") or NEW
+    if isinstance(metadata := document.get("metadata"), dict):
+        # The editor shows them all, so none left means that they were removed.
+        metadata |= {key: metadata.get(key) or {} for key in ("labels", "annotations")}
+    mine = changes.checked(document, page.kind, _text(visit, "name"))
+    try:
+        changes.save(visit.store, mine, version, visit.who, _text(visit, "text"))
+    except ConflictError:
+        return _conflict(visit, page.kind, exported(mine.document), version)
+    visit.tell("good", f"Saved the {page.noun} {mine.name}.")
+    return json_reply({})
+
+
+def delete(visit: Visit, plural: str) -> HTTPResponse:
+    page, name = PAGES[plural], _text(visit, "name") or ""
+    try:
+        changes.delete(visit.store, page.kind, name, _text(visit, "version"), visit.who)
+    except ConflictError:
+        raise ConflictError("not deleted: somebody else has changed this; reload to see how") from None
+    visit.tell("good", f"Deleted the {page.noun} {name}.")
+    return json_reply({})
+
+
+def _conflict(visit: Visit, kind: Kind, mine: Document, version: str) -> HTTPResponse:
+    current = visit.store.get(kind, mine["metadata"]["name"])
+    if current is None:
+        message = "Somebody else has deleted this. Save again to create it anew."
+        return json_reply({"error": message, "version": NEW}, 409)
+    if version == NEW:
+        raise ApiError(
+            409, "that name is taken", [{"key": "metadata.name", "message": "choose another name"}]
+        )
+    return json_reply({"error": "conflict", "conflict": _both_edits(visit, mine, current)}, 409)
+
+
+def _both_edits(visit: Visit, mine: Document, current: Stored) -> dict[str, Any]:
+    base, theirs = visit.json.get("base"), _editable(current.document)
+    clashes: list[str] = []
+    combined = compare.combined(base, mine, theirs, clashes)
+    return {
+        "version": current.version,
+        "theirs": theirs,
+        "changes": compare.changes(base, theirs) or [" Only its comments or its bookkeeping."],
+        "combined": combined,
+        "clashes": clashes,
+        "text": with_comments_of(current.text, as_yaml(combined, _text(visit, "text") or current.text)),
+    }
+
+
+def _editable(document: Document) -> Document:
+    try:
+        return exported(document)
+    except (AttributeError, TypeError):  # A bundle's object with annotations that are not a mapping.
+        return document
+
+
+def _typed(visit: Visit) -> Document:
+    document = visit.json.get("document")
+    if document is None:
+        try:
+            documents = parse_documents(_text(visit, "text") or "", "")
+        except InvalidError as error:
+            raise changes.invalid(error, "that is not valid YAML") from None
+        document = documents[0] if len(documents) == 1 else None
+    if not isinstance(document, dict):
+        raise ApiError(422, "expected one object, with apiVersion, kind, metadata and spec")
+    return document
+
+
+def _text(visit: Visit, key: str) -> str | None:
+    value = visit.json.get(key)
+    if not isinstance(value, str | None):
+        raise ApiError(400, f"{key}: expected text")
+    return value
+
+
+ROUTES = (
+    Route("GET", f"{PLURAL}/new", Role.WRITE, new),
+    Route("GET", f"{PLURAL}/edit/<name>", Role.READ, edit),
+    Route("POST", f"{PLURAL}/as-yaml", Role.READ, to_yaml),
+    Route("POST", f"{PLURAL}/as-form", Role.READ, to_form),
+    Route("POST", f"{PLURAL}/save", Role.WRITE, save),
+    Route("POST", f"{PLURAL}/delete", Role.WRITE, delete),
+)

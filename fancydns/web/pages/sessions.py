@@ -1,0 +1,80 @@
+"""Who is signed in. Sessions are random tokens held in memory, so a restart signs everybody out."""
+
+import hashlib
+import secrets
+import threading
+import time
+from collections import OrderedDict, deque
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from fancydns.model.config import AuthConfig
+from fancydns.web.access import Role
+
+LIFETIME = 7 * 86400
+_MAX_PER_KEY = 100
+
+
+class Note(NamedTuple):
+    """Something to tell the user on the next page."""
+
+    tone: str
+    title: str
+    detail: str | None = None
+
+
+class Rights(NamedTuple):
+    role: Role
+    holder: str  # The key's place in the config, which the log can show where it cannot show the key.
+
+
+@dataclass
+class Session:
+    key_digest: str | None = None
+    csrf: str = field(default_factory=secrets.token_urlsafe)
+    ends: float = field(default_factory=lambda: time.time() + LIFETIME)
+    notes: deque[Note] = field(default_factory=lambda: deque(maxlen=10))
+
+
+def digest(secret: str) -> str:
+    return hashlib.sha256(secret.strip().encode(errors="replace")).hexdigest()
+
+
+def rights_by_digest(auth: AuthConfig) -> dict[str, Rights]:
+    """A session has the rights that its key has now, so taking a key out of the config ends its sessions."""
+    lists = (("api_keys", Role.WRITE, auth.api_keys), ("read_only_keys", Role.READ, auth.read_only_keys))
+    return {
+        digest(key.get_secret_value()): Rights(role, f"{name}[{index}]")
+        for name, role, keys in lists
+        for index, key in enumerate(keys)
+        if key not in auth.metrics_keys  # As in the API, a key that is listed twice gets the lesser role.
+    }
+
+
+class Sessions:
+    """`keyless` is shared by the visitors who need no key."""
+
+    def __init__(self) -> None:
+        self.keyless = Session()
+        self._sessions: OrderedDict[str, Session] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def open(self, key: str) -> str:
+        """Gives the token for the cookie."""
+        token, session = secrets.token_urlsafe(), Session(digest(key))
+        with self._lock:
+            self._sessions[digest(token)] = session
+            # Bounded by key, so that the holder of a read-only key cannot push the others out.
+            same = [name for name, other in self._sessions.items() if other.key_digest == session.key_digest]
+            for name in same[:-_MAX_PER_KEY]:
+                del self._sessions[name]
+        return token
+
+    def find(self, token: str) -> Session | None:
+        with self._lock:
+            session = self._sessions.get(digest(token))
+        return session if session and time.time() < session.ends else None
+
+    def close(self, token: str) -> None:
+        with self._lock:
+            self._sessions.pop(digest(token), None)

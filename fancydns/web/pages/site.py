@@ -1,0 +1,141 @@
+"""Puts the pages together as one WSGI application."""
+
+import hashlib
+import logging
+from collections.abc import Callable, Iterable
+from functools import partial
+from importlib.resources import files
+from typing import Any
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+
+import bottle
+from bottle import HTTPResponse
+from jinja2 import Environment, FunctionLoader
+
+from fancydns.model.config import ApiConfig
+from fancydns.web.access import Gate
+from fancydns.web.client import Api
+from fancydns.web.errors import ApiError
+from fancydns.web.jsonapp import json_reply
+from fancydns.web.pages import (
+    controls,
+    editor,
+    fleet,
+    guard,
+    listing,
+    overview,
+    querylog,
+    quickrules,
+    signin,
+    transfer,
+    why,
+    wording,
+)
+from fancydns.web.pages.kinds import SECTIONS
+from fancydns.web.pages.resolvers import Resolvers
+from fancydns.web.pages.sessions import Sessions, rights_by_digest
+from fancydns.web.pages.visit import Route, Site, Visit
+
+log = logging.getLogger(__name__)
+
+_FILES = files("fancydns.web.pages")
+_TYPES = {"css": "text/css; charset=utf-8", "js": "text/javascript; charset=utf-8", "svg": "image/svg+xml"}
+_TITLES = {401: "You are signed out", 403: "That is not allowed", 404: "There is no such page"}
+
+
+def resolver_pages(config: ApiConfig, gate: Gate, api: Api) -> WSGIApplication:
+    """The read-only pages that a resolver serves about itself."""
+    resolvers = Resolvers({"this resolver": api})
+    site = Site(gate, rights_by_digest(config.auth), Sessions(), resolvers, store=None, read_only=True)
+    return pages(site, config.base_path)
+
+
+def pages(site: Site, base_path: str) -> WSGIApplication:
+    """The pages lie beside the API: under `/dns/` when its path is `/dns/api`."""
+    app, templates = bottle.Bottle(), _templates()
+    for route in ROUTES:
+        app.route(route.path, route.method, _callback(site, templates, route))
+    for status in (400, 404, 405):
+        app.error(status)(partial(_no_route, site, templates))
+    return partial(_under_prefix, base_path.rpartition("/")[0], app)
+
+
+def _callback(site: Site, templates: Environment, route: Route) -> Callable[..., HTTPResponse]:
+    def answer(**parts: Any) -> HTTPResponse:
+        visit = Visit(site, bottle.BaseRequest(bottle.request.environ), templates)
+        try:
+            reply = guard.refusal(visit, route) or route.handler(visit, **parts)
+        except ApiError as error:
+            reply = _failure(visit, error)
+        except Exception:
+            log.exception("the page %s failed", route.path)
+            reply = _failure(visit, ApiError(500, "the log has the details"))
+        return _with_headers(reply)
+
+    return answer
+
+
+def _no_route(site: Site, templates: Environment, error: bottle.HTTPError) -> HTTPResponse:
+    visit = Visit(site, bottle.BaseRequest(bottle.request.environ), templates)
+    return _with_headers(_failure(visit, ApiError(error.status_code, "check the address")))
+
+
+def _failure(visit: Visit, error: ApiError) -> HTTPResponse:
+    message = wording.sentence(error.message)
+    if visit.wants_json:
+        return json_reply(error.as_json() | {"error": message}, error.status)
+    title = _TITLES.get(error.status, "That did not work")
+    return visit.render("error.html", error.status, title=title, message=message)
+
+
+def _with_headers(reply: HTTPResponse) -> HTTPResponse:
+    for name, value in guard.HEADERS.items():
+        if name not in reply.headers:
+            reply.set_header(name, value)
+    return reply
+
+
+def _under_prefix(
+    prefix: str, app: WSGIApplication, environ: WSGIEnvironment, start: StartResponse
+) -> Iterable[bytes]:
+    path = environ.get("PATH_INFO", "")
+    if prefix and path in ("/", prefix):
+        start("303 See Other", [("Location", f"{prefix}/"), ("Content-Length", "0")])
+        return []
+    if path.startswith(f"{prefix}/"):
+        environ["PATH_INFO"] = path.removeprefix(prefix)
+    return app(environ, start)
+
+
+def _templates() -> Environment:
+    loader = FunctionLoader(lambda name: (_FILES / "templates" / name).read_text(encoding="utf-8"))
+    templates = Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    templates.filters.update(wording.FILTERS)
+    templates.globals["sections"] = SECTIONS
+    return templates
+
+
+def _static(visit: Visit, name: str) -> HTTPResponse:
+    file = _FILES / "static" / name
+    if not file.is_file():
+        raise ApiError(404, "check the address")
+    content = file.read_bytes()
+    headers = {"ETag": f'"{hashlib.sha256(content).hexdigest()[:16]}"', "Cache-Control": "no-cache"}
+    if visit.request.environ.get("HTTP_IF_NONE_MATCH") == headers["ETag"]:
+        return HTTPResponse(b"", 304, headers)
+    return HTTPResponse(content, 200, headers | {"Content-Type": _TYPES[name.rpartition(".")[2]]})
+
+
+ROUTES = (
+    Route("GET", r"/static/<name:re:[a-z]{1,30}\.(?:css|js|svg)>", None, _static),
+    *signin.ROUTES,
+    *overview.ROUTES,
+    *querylog.ROUTES,
+    *why.ROUTES,
+    *quickrules.ROUTES,
+    *controls.ROUTES,
+    *listing.ROUTES,
+    *editor.ROUTES,
+    *transfer.ROUTES,
+    *fleet.ROUTES,
+)

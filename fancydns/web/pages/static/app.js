@@ -1,0 +1,59 @@
+// Behaviour that every page shares.
+
+import { showBarFigures } from "./chart.js";
+import { post, toast } from "./dom.js";
+import { keepLive } from "./live.js";
+import { localizeTimes } from "./times.js";
+
+function switchTheme() {
+  const root = document.documentElement;
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  root.dataset.theme = (root.dataset.theme || system) === "dark" ? "light" : "dark";
+  const path = new URL(document.body.dataset.root, location.href).pathname;
+  const age = root.dataset.theme === system ? 0 : 365 * 86400; // Back at the system's theme, follow it again.
+  document.cookie = `fancydns_theme=${root.dataset.theme}; Path=${path}; Max-Age=${age}; SameSite=Lax`;
+}
+
+function closeMenus(except) {
+  for (const menu of document.querySelectorAll("details.menu[open]")) {
+    if (!menu.contains(except)) menu.open = false;
+  }
+}
+
+document.addEventListener("click", ({ target }) => {
+  closeMenus(target);
+  if (target.closest("#theme")) switchTheme();
+  const toggle = target.closest(".menu-toggle");
+  toggle?.setAttribute("aria-expanded", toggle.getAttribute("aria-expanded") === "false");
+  const opener = target.closest("[data-opens]");
+  if (opener) document.getElementById(opener.dataset.opens).showModal();
+});
+
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Escape") {
+    event.target.closest("details.menu")?.querySelector("summary").focus();
+    closeMenus(null);
+  }
+  const search = document.querySelector("input[type=search]");
+  if (event.key === "/" && search && !event.target.matches("input, textarea, select")) {
+    event.preventDefault();
+    search.focus();
+  }
+});
+
+document.addEventListener("change", ({ target }) => {
+  if (target.matches("form[data-instant] select")) target.form.requestSubmit();
+});
+
+// A form marked data-inline reports in a toast, so that the reader keeps their place.
+document.addEventListener("submit", async (event) => {
+  const form = event.target;
+  if (!form.matches("[data-inline]")) return;
+  event.preventDefault();
+  const reply = await post(form.getAttribute("action"), new URLSearchParams(new FormData(form, event.submitter)));
+  toast(reply.ok ? reply.message : reply.error, reply.ok ? "good" : "bad");
+});
+
+document.addEventListener("pointerover", showBarFigures);
+localizeTimes(document);
+document.querySelectorAll("[data-live]").forEach(keepLive);

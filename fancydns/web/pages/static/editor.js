@@ -1,0 +1,125 @@
+// The editor of one object, as a form or as YAML. It never leaves the page until a save has succeeded.
+
+import { element, post, renewToken, toast } from "./dom.js";
+import { fieldRow } from "./fields.js";
+import { conflictNotice, goToField, goToLine, markFields, summary } from "./problems.js";
+
+const setup = JSON.parse(document.querySelector("#editor-setup").textContent);
+const [editor, form, yaml, messages, save] = ["editor", "form", "yaml", "messages", "save"].map((id) => document.getElementById(id));
+const tabs = { form: document.querySelector("#as-form"), yaml: document.querySelector("#as-yaml") };
+
+let { document: draft, version } = setup;
+let base = JSON.stringify(draft); // As it was loaded: a conflict is worked out against this.
+let text = null; // The YAML last shown. It carries the comments, which the form cannot.
+let textEdited = false;
+let mode = "form";
+let problems = [];
+let busy = false;
+let leaving = false;
+
+const changed = () => textEdited || JSON.stringify(draft) !== base;
+const typed = () => (mode === "yaml" ? { text: yaml.value } : { document: draft, text: textEdited ? text : null });
+
+function drawForm() {
+  draft.metadata ??= {};
+  draft.spec ??= {};
+  const name = setup.name ? [] : [fieldRow(setup.nameField, draft.metadata, "metadata")];
+  form.replaceChildren(...name, ...setup.fields.map((field) => fieldRow(field, draft.spec, "spec")));
+  lockIfReadOnly();
+}
+
+function lockIfReadOnly() {
+  if (save) return;
+  for (const control of form.querySelectorAll("input, select, textarea, button")) {
+    if (!control.closest(".browses")) control[control.matches("button, select, [type=checkbox]") ? "disabled" : "readOnly"] = true;
+  }
+}
+
+function showMode(wanted) {
+  mode = wanted;
+  form.hidden = mode !== "form";
+  yaml.parentElement.hidden = mode !== "yaml";
+  for (const [name, tab] of Object.entries(tabs)) tab.setAttribute("aria-pressed", name === mode);
+  if (mode === "form") drawForm();
+  else yaml.value = text;
+}
+
+function report(reply) {
+  problems = reply.problems ?? [];
+  const goTo = (problem) => (mode === "yaml" ? goToLine(yaml, problem) : goToField(form, problem));
+  markFields(form, problems);
+  if (reply.ok) return messages.replaceChildren();
+  messages.replaceChildren(reply.conflict ? conflictNotice(reply.conflict, waysOut(reply.conflict)) : summary(reply.error, problems, goTo));
+  messages.focus();
+  if (problems.length) goTo(problems[0]);
+}
+
+/** One request at a time, and nothing can be typed meanwhile that its reply would overwrite. */
+async function ask(action, extra = {}) {
+  if (busy) return { ok: false };
+  busy = editor.inert = true;
+  const send = () => post(`${setup.actions}/${action}`, { name: setup.name, ...typed(), ...extra });
+  let reply = await send();
+  if (reply.stale_token) reply = await renewToken().then(send);
+  busy = editor.inert = false;
+  report(reply);
+  return reply;
+}
+
+async function switchTo(wanted) {
+  if (wanted === mode) return;
+  const reply = await ask(`as-${wanted}`);
+  if (!reply.ok) return;
+  if (wanted === "yaml") text = reply.text;
+  else [draft, text] = [reply.document, yaml.value];
+  showMode(wanted);
+  tabs[wanted].focus();
+}
+
+async function submit() {
+  const reply = await ask("save", { version, base: JSON.parse(base) });
+  version = reply.version ?? version;
+  leaving = reply.ok;
+  if (reply.ok) location.assign(setup.actions);
+}
+
+function waysOut(conflict) {
+  const adopt = () => ([version, base] = [conflict.version, JSON.stringify(conflict.theirs)]);
+  return {
+    overwrite: () => (adopt(), submit()),
+    combine({ target }) {
+      adopt();
+      [draft, text, textEdited] = [conflict.combined, conflict.text, true];
+      showMode(mode);
+      target.parentElement.replaceWith(element("p", {}, "Combined. Check the result below, then save."));
+      save.focus({ preventScroll: true });
+    },
+  };
+}
+
+tabs.form.addEventListener("click", () => switchTo("form"));
+tabs.yaml.addEventListener("click", () => switchTo("yaml"));
+yaml.addEventListener("input", () => (textEdited = true));
+// A combination worked out before this edit would undo it. Saving again works out a new one.
+editor.addEventListener("input", () => messages.querySelector(".row")?.replaceWith(element("p", {}, "Save again to see your choices.")));
+form.addEventListener("redrawn", () => (markFields(form, problems), lockIfReadOnly()));
+// Removing a record renumbers the rest, so the problems no longer point at the right ones.
+form.addEventListener("click", ({ target }) => target.matches(".record > button") && (problems = []), true);
+editor.addEventListener("submit", (event) => (event.preventDefault(), save && submit()));
+document.addEventListener("keydown", (event) => {
+  if (!(event.ctrlKey || event.metaKey) || event.key !== "s") return;
+  event.preventDefault();
+  if (save) submit();
+  else toast("This object cannot be changed here.", "warn");
+});
+document.querySelector("#delete")?.addEventListener("close", async ({ target }) => {
+  if (target.returnValue !== "delete") return;
+  target.returnValue = "";
+  const reply = await ask("delete", { version, document: null, text: null });
+  leaving = reply.ok;
+  if (reply.ok) location.assign(setup.actions);
+});
+addEventListener("beforeunload", (event) => !leaving && changed() && event.preventDefault());
+
+drawForm();
+if (!setup.name) form.querySelector("input").focus();

@@ -1,0 +1,167 @@
+"""One request for a page: who is asking, what they sent, and the ways to answer."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+from urllib.parse import parse_qsl, quote, urlencode
+
+from bottle import BaseRequest, HTTPResponse
+from jinja2 import Environment
+
+from fancydns.web.access import Gate, Role
+from fancydns.web.editing.store import Store
+from fancydns.web.errors import ApiError
+from fancydns.web.pages.resolvers import Resolvers
+from fancydns.web.pages.sessions import Note, Rights, Session, Sessions
+
+MAX_BODY = 16 << 20
+_MAX_BODY_SIGNED_OUT = 8 << 10
+
+
+@dataclass(frozen=True)
+class Site:
+    """What the pages work with. A resolver's own pages are `read_only`, and have no store."""
+
+    gate: Gate
+    keys: Mapping[str, Rights]
+    sessions: Sessions
+    resolvers: Resolvers
+    store: Store | None
+    read_only: bool
+
+    @property
+    def cookie(self) -> str:
+        # Cookies ignore ports, and a console often shares its host with a resolver.
+        return "fancydns_resolver" if self.read_only else "fancydns_console"
+
+    def writable_store(self) -> Store:
+        if self.store is None:
+            raise ApiError(503, "saving is off: the console has neither a cluster nor bundles.write_dir")
+        return self.store
+
+
+class Route(NamedTuple):
+    """`role` is what the visitor needs; None is nothing. The handler takes a Visit and the path's parts."""
+
+    method: str
+    path: str
+    role: Role | None
+    handler: Callable[..., HTTPResponse]
+
+
+class Visit:
+    def __init__(self, site: Site, request: BaseRequest, templates: Environment) -> None:
+        self.site = site
+        self.request = request
+        self.path: str = request.path
+        self.session, self.rights = self._identify()
+        self._templates = templates
+
+    @property
+    def token(self) -> str:
+        return self._cookies.get(self.site.cookie, "")
+
+    @property
+    def theme(self) -> str | None:
+        theme = self._cookies.get("fancydns_theme")
+        return theme if theme in ("light", "dark") else None
+
+    @property
+    def may_change(self) -> bool:
+        return self.rights is not None and self.rights.role is Role.WRITE and not self.site.read_only
+
+    @property
+    def may_save(self) -> bool:
+        return self.may_change and self.site.store is not None
+
+    @property
+    def store(self) -> Store:
+        return self.site.writable_store()
+
+    @property
+    def who(self) -> str:
+        address = self.site.gate.client_address(self.request.environ)
+        return f"{address} ({self.rights.holder})" if self.rights else address
+
+    @property
+    def wants_json(self) -> bool:
+        return bool(self.request.environ.get("HTTP_ACCEPT") == "application/json")
+
+    def param(self, name: str) -> str:
+        return self._query.get(name, "").strip()
+
+    @cached_property
+    def form(self) -> dict[str, str]:
+        return _fields(self._body.decode("latin-1"))
+
+    @cached_property
+    def json(self) -> dict[str, Any]:
+        try:
+            data = json.loads(self._body)
+        except (ValueError, RecursionError):
+            data = None
+        if not isinstance(data, dict):
+            raise ApiError(400, "expected a JSON object")
+        return data
+
+    def url(self, path: str, /, **params: Any) -> str:
+        """Relative to this page, so that it holds under whatever prefix a proxy adds."""
+        root = "../" * (self.path.count("/") - 1) or "./"
+        query = urlencode({name: value for name, value in params.items() if value})
+        return root + quote(path.lstrip("/")) + (f"?{query}" if query else "")
+
+    def tell(self, tone: str, title: str, detail: str | None = None) -> None:
+        if self.session:
+            self.session.notes.append(Note(tone, title, detail))
+
+    def take_notes(self) -> list[Note]:
+        if not self.session:
+            return []
+        notes = list(self.session.notes)
+        self.session.notes.clear()
+        return notes
+
+    def render(self, template: str, status: int = 200, /, **values: Any) -> HTTPResponse:
+        page = self._templates.get_template(template).render(visit=self, **values)
+        headers = {"Content-Type": "text/html; charset=utf-8"}
+        return HTTPResponse(page.encode(errors="replace"), status, headers)
+
+    def redirect(self, path: str, /, **params: Any) -> HTTPResponse:
+        return HTTPResponse("", 303, {"Location": self.url(path, **params)})
+
+    def _identify(self) -> tuple[Session | None, Rights | None]:
+        session = self.site.sessions.find(self.token)
+        if session and (rights := self.site.keys.get(session.key_digest or "")):
+            return session, rights
+        if self.site.gate.trusts(self.request.environ):
+            return self.site.sessions.keyless, Rights(Role.WRITE, "no key")
+        return None, None
+
+    @cached_property
+    def _cookies(self) -> dict[str, str]:
+        # By hand: http.cookies gives up on all of them when another program on this host has set an odd one.
+        pairs = (
+            pair.strip().partition("=") for pair in self.request.environ.get("HTTP_COOKIE", "").split(";")
+        )
+        return {name: value for name, _, value in reversed(list(pairs))}
+
+    @cached_property
+    def _query(self) -> dict[str, str]:
+        return _fields(self.request.query_string)
+
+    @cached_property
+    def _body(self) -> bytes:
+        limit = MAX_BODY if self.session else _MAX_BODY_SIGNED_OUT
+        body = b"" if self.request.content_length > limit else self.request.body.read(limit + 1)
+        if max(len(body), self.request.content_length) > limit:
+            raise ApiError(413, f"a request may have at most {limit:,} bytes")
+        return bytes(body)
+
+
+def _fields(encoded: str) -> dict[str, str]:
+    try:
+        return dict(parse_qsl(encoded, max_num_fields=100))
+    except ValueError:
+        raise ApiError(400, "too many fields") from None

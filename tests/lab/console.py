@@ -1,0 +1,162 @@
+"""The real console as a process, a plain HTTP visitor for it, and a browser."""
+
+import http.client
+import json
+import os
+import re
+import signal
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import urlencode
+
+from tests.lab.ports import free_port
+from tests.lab.programs import require
+from tests.lab.resolver import BIN, merged, write_atomically
+from tests.lab.resolver import KEY as RESOLVER_KEY
+from tests.lab.waiting import wait_for
+
+KEY = "the-console-key"
+READ_KEY = "the-key-that-only-reads"
+METRICS_KEY = "the-key-for-metrics"
+_OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+
+
+class Reply(NamedTuple):
+    status: int
+    headers: http.client.HTTPMessage
+    text: str
+
+    @property
+    def json(self):
+        return json.loads(self.text)
+
+
+class Visitor:
+    """Speaks HTTP to a port on loopback, follows no redirect, and keeps its session."""
+
+    def __init__(self, port, source="127.0.0.1"):
+        self.port, self.source = port, source
+        self.cookie = self.csrf = None
+
+    def request(self, method, path, body=None, headers=None):
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, 60, (self.source, 0))
+        try:
+            connection.request(
+                method, path, body, ({"Cookie": self.cookie} if self.cookie else {}) | (headers or {})
+            )
+            response = connection.getresponse()
+            return Reply(response.status, response.headers, response.read().decode())
+        finally:
+            connection.close()
+
+    def get(self, path):
+        return self.request("GET", path)
+
+    def submit(self, path, /, **fields):
+        return self.request("POST", path, urlencode({"csrf": self.csrf or ""} | fields))
+
+    def call(self, path, /, **body):
+        """As the editor does."""
+        headers = {"Accept": "application/json", "X-CSRF-Token": self.csrf}
+        return self.request("POST", path, json.dumps(body), headers)
+
+    def api(self, path, method="GET", body=None, key=KEY):
+        body = None if body is None else json.dumps(body)
+        return self.request(method, f"/api{path}", body, {"X-API-Key": key} if key else {})
+
+    def sign_in(self, key=KEY):
+        reply = self.submit("/sign-in", key=key)
+        assert reply.status == 303, reply.text
+        self.cookie = reply.headers["Set-Cookie"].partition(";")[0]
+        self.csrf = re.search('data-csrf="(.+?)"', self.get("/bundle").text)[1]
+        return self
+
+
+class Console:
+    """`config` is laid over one with a free port, three keys, and `resolvers` as dns1, dns2 and so on."""
+
+    def __init__(self, directory, resolvers=(), config=None, args=()):
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.config_file, self._log_file = Path(directory) / "console.yaml", Path(directory) / "console.log"
+        self.args, self.process = list(args), None
+        # With no runtime at all the console would try a resolver's default port.
+        urls = [resolver.url for resolver in resolvers] or [f"http://127.0.0.1:{free_port()}"]
+        auth = {"api_keys": [KEY], "read_only_keys": [READ_KEY], "metrics_keys": [METRICS_KEY]}
+        self.config = {
+            "api": {"enabled": True, "ui": True, "listen": [f"127.0.0.1:{self.port}"], "auth": auth},
+            "runtimes": [{"name": f"dns{number}", "url": url} for number, url in enumerate(urls, 1)],
+        }
+        self.configure(config or {})
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.kill()
+
+    @property
+    def log(self):
+        return self._log_file.read_text()
+
+    def configure(self, changes):
+        self.config = merged(self.config, changes)
+        write_atomically(self.config_file, json.dumps(self.config, indent=1, default=str))
+
+    def start(self):
+        command = [BIN / "fancy-dns-console", "-config", self.config_file, *self.args]
+        with self._log_file.open("wb") as log:
+            environ = os.environ | {"FANCYDNS_RUNTIME_KEY": RESOLVER_KEY}
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, env=environ, umask=0o077)
+        wait_for(
+            lambda: "the console is at" in self.log or self.process.poll() is not None, "the console", 60
+        )
+        assert self.process.poll() is None, self.log
+        return self
+
+    def reload(self, changes):
+        """Returns when the reload has been done or refused."""
+        self.configure(changes)
+        before = self.log.count("reload")
+        self.process.send_signal(signal.SIGHUP)
+        wait_for(lambda: self.log.count("reload") > before, "the reload")
+
+    def stop(self):
+        self.process.terminate()
+        return self.process.wait(30)
+
+    def kill(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+    def visitor(self, source="127.0.0.1"):
+        return Visitor(self.port, source)
+
+    def api(self, *args, **options):
+        return self.visitor().api(*args, **options)
+
+
+@contextmanager
+def chromium():
+    """The system's browser, which looks up no name and so can reach only addresses that a test gives it."""
+    from playwright.sync_api import sync_playwright
+
+    program = require("chromium")
+    args = [*_OFFLINE, "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program, args=args)
+        try:
+            yield browser
+        finally:
+            browser.close()
+
+
+def sign_in(page, url, key=KEY):
+    page.goto(url)
+    page.get_by_label("Key").fill(key)
+    page.get_by_role("button", name="Sign in").click()
+    page.get_by_role("navigation", name="Pages", include_hidden=True).wait_for(state="attached")
+    return page
