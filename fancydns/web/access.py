@@ -39,7 +39,7 @@ class Gate:
 
     def authenticate(self, environ: WSGIEnvironment) -> Role:
         self.check_host(environ)
-        key = _presented_key(environ)
+        key = presented_key(environ)
         if self.trusts(environ) and (not key or self._config.auth.mode == "none"):
             return self._roles.get(_digest(key), Role.WRITE)
         if not key:
@@ -117,7 +117,7 @@ def check_role(role: Role, needed: Role) -> None:
         )
 
 
-def _presented_key(environ: WSGIEnvironment) -> str:
+def presented_key(environ: WSGIEnvironment) -> str:
     scheme, _, token = environ.get("HTTP_AUTHORIZATION", "").partition(" ")
     key: str = environ.get("HTTP_X_API_KEY") or (token if scheme.lower() == "bearer" else "")
     return key.encode("latin-1").decode(errors="replace").strip()  # WSGI hands over bytes as Latin-1

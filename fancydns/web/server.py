@@ -45,7 +45,7 @@ class WebServer:
 
     def prepare(self, listen: Sequence[Listen], tls: TlsFiles, app: WSGIApplication) -> Plan:
         """Binds the addresses that are new. Raises InvalidError or OSError, and then nothing has changed."""
-        certificate = _certificate(tls) if listen else None
+        certificate = load_certificate(tls) if listen else None
         wanted, held = endpoints_of("tcp", listen), self._plan.sockets if self._plan else {}
         fresh = bind_all(wanted, held)
         sockets = {endpoint: (held | fresh)[endpoint] for endpoint in wanted}
@@ -96,7 +96,7 @@ class WebServer:
         return self._plan.app(environ, start_response)
 
 
-def _certificate(tls: TlsFiles) -> ServerCertificate | None:
+def load_certificate(tls: TlsFiles) -> ServerCertificate | None:
     if not (tls.cert_file and tls.key_file):
         return None
     try:

@@ -13,7 +13,9 @@ Json = Mapping[str, Any]
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", metavar="NAME", help="the name asked")
     parser.add_argument("type", metavar="TYPE", nargs="?", default="A", help="the record type (default: A)")
-    parser.add_argument("--client", metavar="IP", help="the client that asks (default: 127.0.0.1)")
+    parser.add_argument(
+        "--client", metavar="IP", help="the client that asks, or id:NAME (default: 127.0.0.1)"
+    )
 
 
 def run(args: argparse.Namespace, context: Context) -> int:
@@ -27,11 +29,12 @@ def _lines(result: Json) -> list[str]:
     facts = {
         "client": result["client"],
         "group": result["group"] or "none: the client is outside dns.allow_from",
+        "through": result.get("blocked_target") and f"a CNAME to {result['blocked_target']}",
         "object": result["object"],
         "source": result["source"],
         "rule": _rule(result),
         "route": result["route"],
-        "via": result.get("via"),
+        "from": result.get("upstream"),
         "rcode": result["rcode"],
         "error": result.get("error"),
         "holds": result["until"] and until(result["until"]),

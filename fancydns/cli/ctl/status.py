@@ -2,7 +2,6 @@
 
 import argparse
 import time
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -31,6 +30,7 @@ def run(args: argparse.Namespace, context: Context) -> int:
         *map(notice, pause.describe(status["pauses"])),
         "",
         *table(_summary(status, context.api.get("/stats", top=0)["totals"]), indent=""),
+        *section("The last reload was refused", _refusal(components["config"]["reload_error"])),
         *section("Sources", table(_sources(components))),
         *section("Upstreams", table(map(_upstream, components.get("upstreams", {}).get("servers", ())))),
         *section("Lists", list_table(lists)),
@@ -48,7 +48,7 @@ def _headline(status: Json) -> str:
 
 def _summary(status: Json, totals: Json) -> Iterator[tuple[str, str]]:
     components = status["components"]
-    if listening := components.get("dns", {}).get("listen"):
+    if listening := components.get("dns", {}).get("listening"):
         yield "Listening", ", ".join(listening)
     if api := components.get("api", {}).get("listen"):
         yield "API", ", ".join(api)
@@ -61,8 +61,12 @@ def _summary(status: Json, totals: Json) -> Iterator[tuple[str, str]]:
     if cache := components.get("cache"):
         size = f"{cache['bytes'] / 2**20:.1f} of {cache['max_bytes'] / 2**20:.0f} MB"
         yield "Cache", f"{count(cache['entries'], 'answer')}, {size}"
-    objects = count(sum(Counter(status["policy"].get("objects")).values()), "object")
+    objects = count(status["policy"]["objects"], "object")
     yield "Policy", f"{objects}, digest {str(status['policy']['digest'])[:12]}"
+
+
+def _refusal(error: str | None) -> list[str]:
+    return _first(error.splitlines()) if error else []
 
 
 def _sources(components: Json) -> Iterator[tuple[str, str]]:

@@ -28,6 +28,14 @@ SELECT json_group_array(json_object(
 )) FROM segments
 WHERE latest_ms >= :since_ms AND earliest_ms < :until_ms AND queries_to >= :first_id AND queries_from <= :last_id
 """
+_FITTING = """
+SELECT count(*), min(id), max(id), json_group_array(id) FROM (
+    SELECT id FROM {table} WHERE id BETWEEN :{table}_from AND :{table}_to AND {test} LIMIT {most}
+)"""
+_NEWEST = """
+SELECT json_group_array(id) FROM (
+    SELECT queries.id FROM queries {joined} WHERE {tests} ORDER BY queries.id DESC LIMIT {limit}
+)"""
 _ROWS = """
 SELECT json_group_array(json_object(
     'id', queries.id, 'time', time_ms, 'client', clients.client, 'group', nullif(client_group, ''),
@@ -97,27 +105,27 @@ def _values(wanted: Filter) -> dict[str, Any]:
 
 
 def _search_segment(db: sqlite3.Connection, wanted: Filter, values: dict[str, Any], limit: int) -> list[int]:
-    tests = [] if values["all_in_time"] else ["time_ms >= :since_ms AND time_ms < :until_ms"]
+    tests = ["queries.id BETWEEN :queries_from AND :queries_to"]
+    if not values["all_in_time"]:
+        tests.append("time_ms >= :since_ms AND time_ms < :until_ms")
     joined = ""
-    many_names = int((values["names_to"] - values["names_from"]) * _MANY_NAMES) + 2
+    shares = {}
     for column, test in _text_tests(wanted, values):
-        span = f"id BETWEEN :{column}s_from AND :{column}s_to"
-        most = many_names if column == "name" else -1
-        fitting = f"SELECT id FROM {column}s WHERE {span} AND {test} LIMIT {most}"
-        count, first, last, values[f"{column}_ids"] = db.execute(
-            f"SELECT count(*), min(id), max(id), json_group_array(id) FROM ({fitting})", values
-        ).fetchone()
+        size = values[f"{column}s_to"] - values[f"{column}s_from"] + 1
+        most = int(size * _MANY_NAMES) + 2 if column == "name" else -1
+        fitting = _FITTING.format(table=f"{column}s", test=test, most=most)
+        count, first, last, values[f"{column}_ids"] = db.execute(fitting, values).fetchone()
         if not count:
             return []
         if count == most:
             joined = f"CROSS JOIN names ON names.id = queries.name AND {test}"
-            continue
-        tests.append(f"queries.{column} BETWEEN {first} AND {last}")  # far cheaper than IN, and often enough
-        if count <= last - first:
-            tests.append(f"queries.{column} IN (SELECT value FROM json_each(:{column}_ids))")
-    where = " AND ".join(["queries.id BETWEEN :queries_from AND :queries_to", *tests])
-    newest = f"SELECT queries.id FROM queries {joined} WHERE {where} ORDER BY queries.id DESC LIMIT {limit}"
-    return list(_json(db, f"SELECT json_group_array(id) FROM ({newest})", values))
+        elif count == last - first + 1:  # an unbroken run, and BETWEEN is far cheaper than IN
+            tests.append(f"queries.{column} BETWEEN {first} AND {last}")
+        else:
+            shares[column] = count / size
+    for column in sorted(shares, key=shares.__getitem__):  # the one that turns most away goes first
+        tests.append(f"queries.{column} IN (SELECT value FROM json_each(:{column}_ids))")
+    return list(_json(db, _NEWEST.format(joined=joined, tests=" AND ".join(tests), limit=limit), values))
 
 
 def _text_tests(wanted: Filter, values: dict[str, Any]) -> Iterator[tuple[str, str]]:

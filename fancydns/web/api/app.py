@@ -43,11 +43,12 @@ def network_app(backend: Backend, config: ApiConfig, brake: Brake) -> WSGIApplic
     api = _app(backend, config.base_path, admit)
     if not config.ui:
         return api
-    pages = LazyApp(lambda: _pages(backend, config, gate))
+    return with_pages(api, LazyApp(lambda: _pages(backend, config, gate)), config.base_path)
+
+
+def with_pages(api: WSGIApplication, pages: WSGIApplication, base_path: str) -> WSGIApplication:
     # With no base path the API is told from the pages by its routes' first words.
-    prefixes = (
-        [config.base_path] if config.base_path else ["/" + route.path.split("/")[1] for route in ROUTES]
-    )
+    prefixes = [base_path] if base_path else ["/" + route.path.split("/")[1] for route in ROUTES]
     api_paths = tuple(f"{prefix}/" for prefix in (*prefixes, "/metrics"))
 
     def api_or_pages(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:

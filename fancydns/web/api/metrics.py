@@ -29,6 +29,10 @@ class Figure(NamedTuple):
 
 
 _COMPONENTS = {
+    "dns": (
+        Figure("connections", "connections", "Open TCP, DoT and DoH connections."),
+        Figure("internal_errors", "internal_errors_total", "Faults in the program; the log has the details."),
+    ),
     "cache": (
         Figure("entries", "cache_entries", "Answers in the cache."),
         Figure("bytes", "cache_bytes", "The size of the cache."),
@@ -157,12 +161,9 @@ def _state(status: Json, ready: bool) -> Iterator[Metric]:
     components, policy = status["components"], status["policy"]
     degraded = Counter((reason.partition(":")[0],) for reason in components["degraded"])
     pauses = {(pause["group"] or "*",): pause["until"] for pause in status["pauses"]}
-    objects = {(kind,): number for kind, number in policy.get("objects", {}).items()}
-    expiries = {
-        (name,): details["certificate_expires"]
-        for name, details in components.items()
-        if isinstance(details, Mapping) and details.get("certificate_expires")
-    }
+    ends = components["dns"]["certificates_expire"] | {"api": components["api"].get("certificate_expires")}
+    expiries = {(listener,): end for listener, end in ends.items() if end}
+    refused = bool(components["config"]["reload_error"])
     yield _family("build_info", "Always 1.", ["version"], {(status["version"],): 1})
     yield _family(
         "policy_info", "Always 1; alike on resolvers that agree.", ["digest"], {(str(policy["digest"]),): 1}
@@ -170,7 +171,8 @@ def _state(status: Json, ready: bool) -> Iterator[Metric]:
     yield _family("ready", "1 once DNS is answered.", (), {(): ready})
     yield _family("degraded", "1 if anything is degraded.", (), {(): bool(degraded)})
     yield _family("degraded_reasons", "Reasons for being degraded.", ["component"], degraded)
-    yield _family("policy_objects", "Objects in force.", ["kind"], objects)
+    yield _family("policy_objects", "Objects in force.", (), {(): policy["objects"]})
+    yield _family("reload_refused", "1 if the last reload was refused.", (), {(): refused})
     yield _family("policy_problems", "Errors and warnings about objects.", (), {(): len(policy["problems"])})
     yield _family(
         "policy_shadowed", "Objects and claims that lost to another.", (), {(): len(policy["shadowed"])}

@@ -50,7 +50,7 @@ _QUERY_FILTERS = (
 _QUESTION = (
     Parameter("name", "The name asked.", values.domain_name, required=True),
     Parameter("type", "The record type.", values.record_type, "A"),
-    Parameter("client", "The address of the client that asks.", values.address),
+    Parameter("client", "The client that asks: its address, or `id:NAME`.", values.client),
 )
 _PAUSE = (
     Parameter("duration", "Such as `5m`; 0 resumes.", values.duration, required=True),

@@ -36,11 +36,13 @@ class Between:
         return int(text)
 
 
-def address(text: str) -> str:
+def client(text: str) -> str:
+    if text.startswith("id:"):
+        return text
     try:
         return str(parse_address(text))
     except ValueError:
-        raise ValueError("expected an IPv4 or IPv6 address") from None
+        raise ValueError("expected an IPv4 or IPv6 address, or id:NAME") from None
 
 
 def name_part(text: str) -> str:
