@@ -38,7 +38,9 @@ def fresh_directory(path: Path) -> Path:
 
 def build_wheel(directory: Path) -> Path:
     command = [sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", directory]
-    subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.DEVNULL)
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    if done.returncode:
+        raise SystemExit(done.stderr)
     return next(directory.glob("*.whl"))
 
 

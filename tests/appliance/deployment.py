@@ -5,7 +5,7 @@ import re
 import shutil
 import subprocess
 
-from tests.lab.hosts_site import NEIGHBOUR, NODE
+from tests.lab.hosts_site import NEIGHBOUR
 from tests.lab.programs import ROOT, require
 
 DIST = ROOT / "dist"
@@ -133,14 +133,6 @@ class Deployment:
         shutil.rmtree(tree)
         self.add_repository("newer")
         return f"{version}.1"
-
-    def load(self):
-        """Starts 100 queries a second at the node."""
-        queries = self.directory / "queries"
-        queries.write_text(f"{CLUSTER_NAME} A\n{BUNDLE_NAME} A\nwww.public.example A\n")
-        options = ("-s", NODE, "-d", queries, "-Q", "100", "-q", "5000", "-t", "15", "-l", "300", "-S", "0.3")
-        command = ("stdbuf", "--output=L", require("dnsperf"), *options)
-        return self.site.spawn(*command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
 
 
 def changes_in(run):

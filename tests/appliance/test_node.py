@@ -4,7 +4,6 @@ import contextlib
 import json
 import re
 import shutil
-import signal
 import time
 
 import pytest
@@ -20,6 +19,7 @@ from tests.appliance.deployment import (
     changes_in,
     document,
 )
+from tests.appliance.load import no_query_lost
 from tests.lab.hosts_site import NEIGHBOUR, NODE, PUBLIC_ADDRESS, PUBLIC_NAME
 from tests.lab.programs import require
 from tests.lab.waiting import wait_for
@@ -75,28 +75,6 @@ def config_with(host, text):
         yield
     finally:
         host.write(CONFIG, original)
-
-
-@contextlib.contextmanager
-def no_query_lost(deployment):
-    with deployment.load() as load:
-        try:
-            # It prints its rate a few times a second, once it is sending.
-            next(line for line in load.stdout if line[0].isdigit())
-            yield
-            wait_for(lambda: deployment.site.dig(CLUSTER_NAME), "an answer")
-            # dnsperf counts a query as lost only after its timeout, but reports the unanswered ones.
-        finally:
-            load.send_signal(signal.SIGINT)
-        report = load.stdout.read()
-    sent, completed = (
-        int(re.search(rf"Queries {what}: +(\d+)", report)[1]) for what in ("sent", "completed")
-    )
-    assert sent > 20, report
-    # One may be in flight at the moment of the signal.
-    assert sent - completed <= 1, report
-    assert re.search(r"Queries lost: +0 ", report), report
-    assert re.search(r"Response codes: +NOERROR \d+ \(100.00%\)", report), report
 
 
 # With apt alone
@@ -281,25 +259,25 @@ def test_a_refused_reload_fails_visibly_and_changes_nothing(site, host):
     assert site.dig(CLUSTER_NAME) == [CLUSTER_ADDRESS]
 
 
-def test_a_reload_loses_no_query_and_is_in_force_when_it_returns(site, host, deployment):
+def test_a_reload_loses_no_query_and_is_in_force_when_it_returns(site, host):
     override = document("AddressOverride", "new", names=["new.example"], addresses=["192.168.1.40"])
-    with no_query_lost(deployment), config_with(host, f"objects: [{json.dumps(override)}]\n"):
+    with no_query_lost(site), config_with(host, f"objects: [{json.dumps(override)}]\n"):
         host.run("systemctl reload fancy-dns")
         assert site.dig("new.example") == ["192.168.1.40"]
 
 
-def test_a_restart_loses_no_query(host, deployment):
+def test_a_restart_loses_no_query(site, host):
     pid = host.show("MainPID")
-    with no_query_lost(deployment):
+    with no_query_lost(site):
         host.run("systemctl restart fancy-dns")
     assert host.show("MainPID") != pid
 
 
-def test_an_upgrade_loses_no_query_asks_nothing_and_keeps_the_settings(host, deployment):
+def test_an_upgrade_loses_no_query_asks_nothing_and_keeps_the_settings(site, host, deployment):
     version = deployment.publish_newer_package()
     settings = "cd /etc/fancy-dns; find . -type f | sort | xargs sha256sum"
     before, pid = host.run(settings).stdout, host.show("MainPID")
-    with no_query_lost(deployment):
+    with no_query_lost(site):
         host.run("apt-get upgrade --yes")
     assert host.run("dpkg-query --show --showformat='${Version}' fancy-dns").stdout == version
     assert host.show("MainPID") != pid

@@ -102,9 +102,8 @@ class Site:
         self.host.write("/root/.ssh/authorized_keys", key.with_suffix(".pub").read_text(), 0o600)
         known_hosts = self.directory / "known_hosts"
         known_hosts.write_text(f"{NODE} {self.host.path('/etc/ssh/ssh_host_ed25519_key.pub').read_text()}")
-        self.ssh_config.write_text(
-            f"Host node\n HostName {NODE}\n User root\n IdentityFile {key}\n UserKnownHostsFile {known_hosts}\n"
-        )
+        settings = f"HostName {NODE}\nUser root\nIdentityFile {key}\nUserKnownHostsFile {known_hosts}\n"
+        self.ssh_config.write_text(f"Host node\n{settings}")
         self.host.boot()
 
     def _serve(self, *command):
@@ -113,12 +112,12 @@ class Site:
         self._cleanup.callback(server.wait)
         self._cleanup.callback(server.terminate)
 
-    def spawn(self, *command, env=None, **options):
+    def spawn(self, *command, env=None, stdin=subprocess.DEVNULL, **options):
         """Starts one of this machine's programs as the node's neighbour."""
         programs = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         environment = {"PATH": programs, "HOME": str(self.directory), "LANG": "C.UTF-8", **(env or {})}
         command = [require("ip"), "netns", "exec", self.netns, *map(str, command)]
-        return subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, text=True, **options)
+        return subprocess.Popen(command, env=environment, stdin=stdin, text=True, **options)
 
     def run(self, *command, check=True, **options):
         """Runs it to its end. Standard error is part of `stdout`."""
