@@ -3,19 +3,15 @@
 from __future__ import annotations
 
 import os
-import time
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fancydns import __version__
-from fancydns.host.addresses import parse_address
-from fancydns.host.neighbours import read_neighbours
 from fancydns.model.config import Upstream
 from fancydns.model.health import Health
 from fancydns.model.objects import Object
-from fancydns.policy.explain import explain
+from fancydns.resolver.explanation import explain_live
 from fancydns.telemetry.counters import Counters
 from fancydns.telemetry.querylog import QueryLog
 from fancydns.telemetry.statistics import Statistics
@@ -82,15 +78,7 @@ class ResolverBackend:
         return {"pauses": self._pauses()}
 
     def explain(self, name: str, qtype: int, client: str | None) -> dict[str, Any]:
-        """`client` is an address or `id:NAME`. Raises ValueError for anything else."""
-        policy = self._resolver.engine.policy
-        client_id = client[3:].lower() if client and client.startswith("id:") else None
-        address = parse_address(client if client and not client_id else "127.0.0.1")
-        mac = None
-        if policy.needs_macs:
-            with suppress(OSError):
-                mac = read_neighbours().get(address)
-        return explain(policy, name, qtype, address, time.time(), mac, client_id)
+        return explain_live(self._resolver.engine, name, qtype, client)
 
     def objects(self) -> Sequence[Object[Any]]:
         return [

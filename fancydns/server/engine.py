@@ -10,6 +10,7 @@ from pathlib import Path
 from fancydns.host.systemd import Systemd
 from fancydns.model.config import Config, Upstream
 from fancydns.model.health import Health
+from fancydns.model.names import normalize_name
 from fancydns.model.routes import DEFAULT_ROUTE
 from fancydns.net.loop import Loop
 from fancydns.net.tls import Handshakes
@@ -20,13 +21,13 @@ from fancydns.server.resolution import Resolution, Result
 from fancydns.server.responder import Responder, Settings
 from fancydns.telemetry.counters import Counters
 from fancydns.wire import types
-from fancydns.wire.answer import scan_answer, sections
 from fancydns.wire.query import Query, Question
-from fancydns.wire.reply import build_reply
+from fancydns.wire.reply import answer_records
 
 _DRAIN_SECONDS = 6.0
 _OWN_LOOKUP_SECONDS = 15.0
-# For the resolver's own questions. A list may well list the host that it is fetched from.
+_DEFAULT_GROUP = "default"
+_ADDRESS_TYPES = (types.A, types.AAAA)
 _UNFILTERED = Decision(Outcome.FORWARDED, Reason(), route=DEFAULT_ROUTE, allowed=True)
 
 
@@ -82,26 +83,35 @@ class Engine:
         self._listeners.refresh_certificates()
 
     def flush(self, name: str | None) -> int:
-        def flush() -> int:
-            self._responder.forget_replies()
-            return self._lookups.flush(name)
+        return self._loop.call(partial(self._lookups.flush, name))
 
-        return self._loop.call(flush)
+    def ask(self, group: str, name: str, qtype: int, filtered: bool = True) -> Future[Result]:
+        """Takes a question of our own through the full path. It is neither counted nor logged."""
+        question = Question.of(name, qtype)
+        query = Query(0, types.RD, question.wire, question, 0, types.NOERROR)
+        result = Future[Result]()
 
-    def resolve_host(self, name: str) -> list[str]:
-        """A host's addresses, as a client in the default group would get them but for blocking. It waits."""
-        pending = [
-            (Question.of(name.lower().rstrip("."), qtype), Future[bytes]()) for qtype in (types.A, types.AAAA)
-        ]
-        for question, future in pending:
-            self._loop.post(partial(self._ask, question, future))
+        def start() -> None:
+            policy = self.policy
+            resolution = Resolution(self._loop, self._lookups, policy, group, query, 0, result.set_result)
+            if filtered:
+                resolution.start()
+            else:
+                resolution.follow(policy.decide_target(group, name, qtype, self._loop.now, _UNFILTERED))
+
+        self._loop.post(start)
+        return result
+
+    def resolve_host(self, host: str) -> list[str]:
+        """A host's addresses. Nothing is blocked, as a list may well list the host that it comes from."""
+        name = normalize_name(host)
+        pending = [self.ask(_DEFAULT_GROUP, name, qtype, filtered=False) for qtype in _ADDRESS_TYPES]
         records = [
             record
-            for question, future in pending
-            for record in sections(scan_answer(future.result(_OWN_LOOKUP_SECONDS), question.wire))[0]
-            if record.rtype == question.qtype
+            for each in pending
+            for record in answer_records(name, each.result(_OWN_LOOKUP_SECONDS).content)
         ]
-        return [str(ip_address(record.rdata)) for record in records]
+        return [str(ip_address(record.rdata)) for record in records if record.rtype in _ADDRESS_TYPES]
 
     def health(self) -> dict[str, Health]:
         return {"dns": self._listeners.health(), **self._lookups.health()}
@@ -116,21 +126,10 @@ class Engine:
         self._loop.call(self._lookups.stop)
         self._loop.stop()
 
-    def _ask(self, question: Question, reply: Future[bytes]) -> None:
-        query = Query(0, types.RD, question.wire, question, 0, types.NOERROR)
-
-        def done(result: Result) -> None:
-            reply.set_result(build_reply(query, result.content, types.MAX_MESSAGE))
-
-        policy = self.policy
-        decision = policy.decide_target("default", question.name, question.qtype, self._loop.now, _UNFILTERED)
-        Resolution(self._loop, self._lookups, policy, "default", query, 0, done).follow(decision)
-
     def _prove_alive(self) -> None:
         """The watchdog is fed only when the query thread can still take a question to an answer."""
-        reply = Future[bytes]()
-        reply.add_done_callback(lambda _: self._systemd.feed_watchdog())
-        self._ask(Question.of("localhost", types.A), reply)
+        result = self.ask(_DEFAULT_GROUP, "localhost", types.A)
+        result.add_done_callback(lambda _: self._systemd.feed_watchdog())
 
     def _on_flush(self, _name: str | None) -> None:
         self._responder.forget_replies()

@@ -32,6 +32,7 @@ class Result(NamedTuple):
     until: float  # the same question may get the same reply until then; 0 if never
     found: Found | None = None  # the last lookup
     relayed: Answer | None = None  # set if `content` is this answer, with TTLs as of `found.fetched`
+    blocked_target: str | None = None  # set if it was a CNAME target in an upstream's answer that was blocked
 
 
 class Resolution:
@@ -120,21 +121,37 @@ class Resolution:
             decision = self._policy.decide_target(self._group, alias, question.qtype, self._loop.now, via)
             self._until = min(self._until, decision.until)
             if decision.outcome is Outcome.BLOCKED:
-                self._block(decision)
+                self._block(alias, decision)
                 return True
             elsewhere = decision.route != via.route or decision.answer
             if elsewhere and decision.outcome is not Outcome.REFUSED and question.qtype != types.CNAME:
                 self._chain += self._aged(_chain_to(alias, answer), found)
                 self.follow(decision)
                 return True
+            if decision.allowed:  # and so is the rest of the chain
+                via = decision
         return False
 
-    def _block(self, decision: Decision) -> None:
+    def _block(self, target: str, decision: Decision) -> None:
         """The client sees the name that it asked blocked, just as if that one were listed."""
         name = self._query.question.name
-        self._chain = ()
-        self._flags &= ~types.AA
-        self.follow(decision._replace(answer=tuple(record._replace(name=name) for record in decision.answer)))
+        answer, authority = (
+            [record._replace(name=name) for record in records if record.rtype != types.CNAME]
+            for records in (decision.answer, decision.authority)
+        )
+        content = own_content(name, decision.rcode, self._flags & ~types.AA, answer, authority)
+        self._done(
+            Result(
+                content,
+                decision.ede,
+                Outcome.BLOCKED,
+                decision.reason,
+                self._until,
+                self._found,
+                None,
+                target,
+            )
+        )
 
     def _aged(self, records: list[Record], found: Found) -> tuple[Record, ...]:
         """These TTLs are counted down once and for all, so the reply is good for the rest of this second."""

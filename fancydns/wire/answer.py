@@ -161,11 +161,12 @@ def clamp_ttls(answer: Answer, lowest: int, highest: int) -> Answer:
 def sections(answer: Answer) -> tuple[list[Record], list[Record]]:
     """The records of the answer and authority sections. This is the slow way to look at an answer."""
     answers, authorities = HEADER.unpack_from(answer.body)[3:5]
-    records = list(_records(answer.body, answers + authorities))
+    records = list(read_records(answer.body, answers + authorities))
     return records[:answers], records[answers:]
 
 
-def _records(body: bytes, count: int) -> Iterator[Record]:
+def read_records(body: bytes, count: int) -> Iterator[Record]:
+    """The first records of a message that is known to be valid."""
     at = read_name(body, HEADER_SIZE)[1] + 4
     for _ in range(count):
         owner, at = read_name(body, at)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from dnslib import RD as RawData
 from dnslib import RR, DNSBuffer, DNSLabel
 
-from fancydns.wire.answer import Answer
-from fancydns.wire.names import labels_of
+from fancydns.wire.answer import Answer, read_records
+from fancydns.wire.names import labels_of, to_wire
 from fancydns.wire.query import HEADER, OPT_RECORD, PAIR, Query
 from fancydns.wire.records import Record
 from fancydns.wire.types import AD, CD, DO, EDNS_SIZE, HEADER_SIZE, OPCODE, OPT, QR, RCODE, RD, TC
@@ -62,6 +62,12 @@ def relayed_content(query: Query, answer: Answer, flags: int) -> Content:
         flags |= theirs & AD
     records = answer.body[HEADER_SIZE + len(query.asked) :]
     return Content(answer.rcode, flags, (answers, authorities, additionals), records)
+
+
+def answer_records(name: str, content: Content) -> list[Record]:
+    """The answer section of content that was made to follow a question for `name`."""
+    message = bytes(HEADER_SIZE) + to_wire(name) + bytes(PAIR.size) + content.records
+    return list(read_records(message, content.counts[0]))
 
 
 def build_reply(query: Query, content: Content, limit: int, ede: ExtendedError | None = None) -> bytes:

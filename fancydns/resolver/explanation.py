@@ -1,0 +1,45 @@
+"""`explain` on a running resolver: the policy's reasons, and what the upstream makes of them."""
+
+import time
+from contextlib import suppress
+from typing import Any
+
+from fancydns.host.addresses import parse_address
+from fancydns.host.neighbours import read_neighbours
+from fancydns.policy.explain import explain, record_text
+from fancydns.server.engine import Engine
+from fancydns.wire.reply import answer_records
+from fancydns.wire.types import rcode_name
+
+_PATIENCE_SECONDS = 5.0
+_ABOUT_THE_DECISION = ("outcome", "object", "source", "rule", "line", "until", "overruled")
+
+
+def explain_live(engine: Engine, name: str, qtype: int, client: str | None) -> dict[str, Any]:
+    """`client` is an address or `id:NAME`. Raises ValueError for anything else."""
+    policy, now = engine.policy, time.time()
+    client_id = client[3:].lower() if client and client.startswith("id:") else None
+    address = parse_address(client if client and not client_id else "127.0.0.1")
+    mac = None
+    if policy.needs_macs:
+        with suppress(OSError):
+            mac = read_neighbours().get(address)
+    report = explain(policy, name, qtype, address, now, mac, client_id)
+    report |= {"upstream": None, "error": None, "blocked_target": None}
+    if report["route"] is None:
+        return report
+
+    # Only the real answer shows whether one of its CNAME targets is blocked.
+    try:
+        result = engine.ask(report["group"], name, qtype).result(_PATIENCE_SECONDS)
+    except TimeoutError:
+        return report | {"error": f"no upstream has replied within {_PATIENCE_SECONDS:g} s"}
+    report["rcode"] = rcode_name(result.content.rcode)
+    report["answer"] = [record_text(record) for record in answer_records(name, result.content)]
+    if result.found:
+        report |= {"upstream": result.found.via or None, "error": result.found.error}
+    if result.blocked_target is not None:
+        about_target = explain(policy, result.blocked_target, qtype, address, now, mac, client_id)
+        report |= {key: about_target[key] for key in _ABOUT_THE_DECISION}
+        report |= {"blocked_target": result.blocked_target, "route": None, "target": None}
+    return report
