@@ -1,16 +1,18 @@
 """An upstream that says what the test tells it to, over UDP and TCP."""
 
+import re
 import socket
 import threading
 from contextlib import suppress
 from typing import NamedTuple
 
-import dns.exception
 import dns.flags
 import dns.message
+import dns.name
 import dns.rcode
+import dns.rdata
 import dns.rdatatype
-import dns.zonefile
+import dns.rrset
 
 from tests.lab.ports import free_port
 
@@ -29,9 +31,14 @@ class Seen(NamedTuple):
 
 def rrsets(*lines):
     """`a.test. 300 IN A 10.0.0.1` and the like. Names need no final dot, and the class is optional."""
-    return (
-        dns.zonefile.read_rrsets("\n".join(lines), rdclass=None, origin=".", default_ttl=300) if lines else []
-    )
+    found = {}
+    for line in lines:
+        name, ttl, rtype, data = re.fullmatch(r"(\S+) +(?:(\d+) +)?(?:IN +)?(\S+) +(.*)", line).groups()
+        owner = dns.name.from_text(name)
+        rdata = dns.rdata.from_text("IN", rtype, data, origin=dns.name.root, relativize=False)
+        key = (owner, rdata.rdclass, rdata.rdtype, rdata.covers())
+        found.setdefault(key, dns.rrset.RRset(*key)).add(rdata, int(ttl or 300))
+    return list(found.values())
 
 
 def reply(query, *answer, rcode="NOERROR", authority=(), additional=(), flags=""):
