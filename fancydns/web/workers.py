@@ -12,7 +12,7 @@ from typing import Any
 from wsgiref.types import WSGIApplication
 
 from cheroot import wsgi
-from cheroot.server import DropUnderscoreHeaderReader, HTTPConnection, HTTPRequest
+from cheroot.server import HTTPConnection, HTTPRequest
 
 from fancydns.web.doorway import MAX_HEADER_BYTES, Visitor
 
@@ -65,13 +65,13 @@ class _Wire:
 
 
 class _Request(HTTPRequest):
-    # WSGI spells X_Forwarded_For and X-Forwarded-For alike, and a proxy replaces only the second.
-    header_reader = DropUnderscoreHeaderReader()
     rfile: Any
 
     def read_request_headers(self) -> bool:
         if not super().read_request_headers():  # type: ignore[no-untyped-call]
             return False
+        # WSGI spells X_Forwarded_For and X-Forwarded-For alike, and a proxy replaces only the second.
+        self.inheaders = {name: value for name, value in self.inheaders.items() if b"_" not in name}
         if not self.inheaders.get(b"Content-Length", b"0").isdigit():
             self.simple_response("400 Bad Request", "Malformed Content-Length Header.")
             return False

@@ -16,9 +16,6 @@ from fancydns.telemetry.logstore.clients import packed_range
 from fancydns.telemetry.logstore.filters import Filter, UnreadableLogError
 from fancydns.telemetry.logstore.tops import CATEGORIES, STEPS
 
-# If this share of a segment's names fits, testing each query's own name is quicker than listing them.
-_MANY_NAMES = 0.3
-
 _SEGMENTS = """
 SELECT json_group_array(json_object(
     'queries_from', max(queries_from, :first_id), 'queries_to', min(queries_to, :last_id),
@@ -28,13 +25,15 @@ SELECT json_group_array(json_object(
 )) FROM segments
 WHERE latest_ms >= :since_ms AND earliest_ms < :until_ms AND queries_to >= :first_id AND queries_from <= :last_id
 """
+# A 0 or a 1 for each row. Looking a query's number up in that costs half of what IN or a join does.
 _FITTING = """
-SELECT count(*), min(id), max(id), json_group_array(id) FROM (
-    SELECT id FROM {table} WHERE id BETWEEN :{table}_from AND :{table}_to AND {test} LIMIT {most}
-)"""
+SELECT CAST(group_concat(CASE WHEN {test} THEN '1' ELSE '0' END, '') AS BLOB)
+FROM {table} WHERE id BETWEEN :{table}_from AND :{table}_to
+"""
 _NEWEST = """
 SELECT json_group_array(id) FROM (
-    SELECT queries.id FROM queries {joined} WHERE {tests} ORDER BY queries.id DESC LIMIT {limit}
+    SELECT id FROM queries WHERE id BETWEEN :queries_from AND :queries_to AND {tests}
+    ORDER BY id DESC LIMIT {limit}
 )"""
 _ROWS = """
 SELECT json_group_array(json_object(
@@ -105,27 +104,23 @@ def _values(wanted: Filter) -> dict[str, Any]:
 
 
 def _search_segment(db: sqlite3.Connection, wanted: Filter, values: dict[str, Any], limit: int) -> list[int]:
-    tests = ["queries.id BETWEEN :queries_from AND :queries_to"]
-    if not values["all_in_time"]:
-        tests.append("time_ms >= :since_ms AND time_ms < :until_ms")
-    joined = ""
+    tests = [] if values["all_in_time"] else ["time_ms >= :since_ms AND time_ms < :until_ms"]
     shares = {}
     for column, test in _text_tests(wanted, values):
-        size = values[f"{column}s_to"] - values[f"{column}s_from"] + 1
-        most = int(size * _MANY_NAMES) + 2 if column == "name" else -1
-        fitting = _FITTING.format(table=f"{column}s", test=test, most=most)
-        count, first, last, values[f"{column}_ids"] = db.execute(fitting, values).fetchone()
+        (fits,) = db.execute(_FITTING.format(table=f"{column}s", test=test), values).fetchone()
+        first, last, count = fits.find(b"1"), fits.rfind(b"1"), fits.count(b"1")
         if not count:
             return []
-        if count == most:
-            joined = f"CROSS JOIN names ON names.id = queries.name AND {test}"
-        elif count == last - first + 1:  # an unbroken run, and BETWEEN is far cheaper than IN
-            tests.append(f"queries.{column} BETWEEN {first} AND {last}")
-        else:
-            shares[column] = count / size
-    for column in sorted(shares, key=shares.__getitem__):  # the one that turns most away goes first
-        tests.append(f"queries.{column} IN (SELECT value FROM json_each(:{column}_ids))")
-    return list(_json(db, _NEWEST.format(joined=joined, tests=" AND ".join(tests), limit=limit), values))
+        start = values[f"{column}s_from"]
+        if last - first < len(fits) // 2 or count == last - first + 1 < len(fits):
+            tests.append(f"{column} BETWEEN {start + first} AND {start + last}")
+        if count <= last - first:
+            values[f"{column}_fits"] = fits
+            shares[f"substr(:{column}_fits, {column} - {start - 1}, 1) = CAST('1' AS BLOB)"] = count / len(
+                fits
+            )
+    tests += sorted(shares, key=shares.__getitem__)  # the one that turns most away goes first
+    return list(_json(db, _NEWEST.format(tests=" AND ".join(tests) or "1", limit=limit), values))
 
 
 def _text_tests(wanted: Filter, values: dict[str, Any]) -> Iterator[tuple[str, str]]:
@@ -137,7 +132,7 @@ def _text_tests(wanted: Filter, values: dict[str, Any]) -> Iterator[tuple[str, s
     if wanted.client:
         yield "client", "packed BETWEEN :low AND :high" if values["low"] else "instr(client, :client) = 1"
     if wanted.search:
-        yield "name", "instr(names.name, :search)"
+        yield "name", "instr(name, :search)"
 
 
 def _json(db: sqlite3.Connection, select: str, values: Any) -> Any:
