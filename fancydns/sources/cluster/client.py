@@ -117,6 +117,16 @@ class Client:
         answer = self._call("POST", ACCESS_REVIEWS.path(None), None, review)
         return bool(answer.get("status", {}).get("allowed"))
 
+    def serves(self, resource: Resource) -> bool:
+        """Whether the cluster knows that resource. Any account may ask this."""
+        try:
+            listed = self._call("GET", resource.path(None).rpartition("/")[0])
+        except ClusterError as error:
+            if error.status == 404:
+                return False
+            raise
+        return any(found.get("name") == resource.plural for found in listed.get("resources") or ())
+
     def close(self) -> None:
         """Ends the watches that other threads are reading, and refuses further calls."""
         self._closed = True

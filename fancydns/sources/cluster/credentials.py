@@ -103,8 +103,10 @@ def _from_kubeconfig(path: Path, context_name: str | None) -> Credentials:
     uses_plugin = not token and bool(user.get("exec") or user.get("auth-provider"))
     if not (token or certificate or uses_plugin):
         raise _UnusableError("its user has no token, tokenFile, client certificate or exec plugin")
+    if not (server := server_url(_text(cluster, "server") or "")):
+        raise _UnusableError("its cluster's server must look like https://HOST:PORT")
     return Credentials(
-        server=_server(_text(cluster, "server")),
+        server=server,
         namespace=_text(context, "namespace"),
         tls=tls,
         files=files,
@@ -156,14 +158,15 @@ def _entry(document: Mapping[str, Any], kind: str, name: str | None) -> Mapping[
     raise _UnusableError(f"it has no {kind} named {name!r}")
 
 
-def _server(url: str | None) -> str:
+def server_url(text: str) -> str | None:
+    """The URL with no final slash, or None unless it is plain https: a token is never sent in the clear."""
     try:
-        parts = urlsplit(url or "")
+        parts = urlsplit(text)
         if parts.scheme == "https" and parts.hostname and parts.port != 0 and parts.username is None:
             return parts.geturl().rstrip("/")
     except ValueError:
         pass
-    raise _UnusableError("its cluster's server must look like https://HOST:PORT")
+    return None
 
 
 def _token(data: bytes) -> str:

@@ -1,0 +1,83 @@
+"""`fancy-dnsctl doctor`: checks this host from end to end, and says how to fix each finding."""
+
+import argparse
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from fancydns.cli.ctl.context import CommandError, Context
+from fancydns.cli.ctl.doctor import (
+    certificate,
+    cluster,
+    config,
+    objects,
+    permissions,
+    ports,
+    queries,
+    snapshot,
+    upstreams,
+)
+from fancydns.cli.ctl.doctor.host import Host
+from fancydns.cli.ctl.doctor.resolv_conf import check_resolv_conf
+from fancydns.cli.ctl.doctor.result import Result, finding
+from fancydns.cli.ctl.doctor.service import ask_status, check_service
+from fancydns.model.problems import InvalidError, Problem, printable
+from fancydns.resolver.invocation import Invocation
+
+# In the order in which one fault leads to the next, so that the first finding is the one to fix first.
+_CHECKS: dict[str, Callable[[Host], Iterator[Result]]] = {
+    "config": config.check_config,
+    "permissions": permissions.check_permissions,
+    "ports": ports.check_ports,
+    "resolv.conf": check_resolv_conf,
+    "certificate": certificate.check_certificate,
+    "credentials": cluster.check_credentials,
+    "crds": cluster.check_crds,
+    "snapshot": snapshot.check_snapshot,
+    "upstreams": upstreams.check_upstreams,
+    "objects": objects.check_objects,
+    "service": check_service,
+    "query": queries.check_queries,
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--kubeconfig", metavar="FILE", type=Path, help="if the resolver is given this flag")
+    parser.add_argument("--kube-namespace", metavar="NS", help="if the resolver is given this flag")
+    parser.add_argument(
+        "--env-file",
+        metavar="FILE",
+        type=Path,
+        help="its variables (default: fancy-dns.env beside the config)",
+    )
+
+
+def run(args: argparse.Namespace, context: Context) -> int:
+    if context.url:
+        raise CommandError("doctor checks the host that it runs on, so it does not take --url")
+    env_file = args.env_file or config.env_file_beside(context.config_path)
+    invocation = Invocation(context.config_path, args.kubeconfig, args.kube_namespace, env_file=env_file)
+    results = list(_examine(invocation, context))
+    count = sum(result.level == "finding" for _, result in results)
+    lines = []
+    for name, result in results:
+        label = "FINDING" if result.level == "finding" else result.level
+        lines.append(f"{label:8} {name:12} {printable(result.message)}")
+        if result.fix:
+            lines.append(f"{'':21} fix: {printable(result.fix)}")
+    lines.append(f"\n{count or 'no'} finding{'' if count == 1 else 's'}")
+    checks = [{"check": name, **result._asdict()} for name, result in results]
+    context.report({"findings": count, "checks": checks}, "\n".join(lines))
+    return 1 if count else 0
+
+
+def _examine(invocation: Invocation, context: Context) -> Iterator[tuple[str, Result]]:
+    try:
+        loaded = invocation.load(lenient_variables=invocation.env_file is None)
+    except InvalidError as error:
+        for problem in error.problems:
+            yield "config", finding(str(problem), "correct that, and run doctor again for the other checks")
+        return
+    host = Host(invocation, loaded.config, *ask_status(context))
+    for name, check in _CHECKS.items():
+        for result in check(host):
+            yield name, result

@@ -1,0 +1,117 @@
+"""The credentials can read all that is needed and do nothing else, and the CRDs are there."""
+
+import base64
+import json
+from collections.abc import Iterator
+
+from fancydns.cli.ctl.doctor.host import Host
+from fancydns.cli.ctl.doctor.result import Result, finding, ok
+from fancydns.model.objects import KINDS
+from fancydns.model.problems import InvalidError
+from fancydns.sources.cluster.client import Client, ClusterError
+from fancydns.sources.cluster.configmap import configmap_feed
+from fancydns.sources.cluster.discovery import discovery_feeds
+from fancydns.sources.cluster.inbox import Feed
+from fancydns.sources.cluster.resources import SECRETS, objects_resource
+from fancydns.sources.cluster.snapshot import timestamp
+
+_READ = ("list", "watch")
+_WRITE = ("create", "update", "patch", "delete", "deletecollection")
+_NEW_KUBECONFIG = "make the read-only kubeconfig with `fancy-dnsctl kubeconfig`"
+_APPLY = "kubectl apply -f deploy/k8s/crds/"
+
+
+def check_credentials(host: Host) -> Iterator[Result]:
+    client = host.client
+    if isinstance(client, InvalidError):
+        yield finding(str(client), _NEW_KUBECONFIG)
+    elif host.cluster_error:
+        yield _no_way_in(host.cluster_error)
+    elif client:
+        try:
+            findings = [*_too_few_rights(host, client), *_too_many_rights(client), *_expiring(host, client)]
+        except ClusterError as error:
+            findings = [_no_way_in(error)]
+        yield from findings or [
+            ok(
+                f"they can read the objects in {client.namespace}, and can neither write them nor read Secrets"
+            )
+        ]
+
+
+def check_crds(host: Host) -> Iterator[Result]:
+    if not isinstance(host.client, Client) or host.cluster_error:
+        return
+    try:
+        missing = [
+            feed.resource.plural
+            for feed in _object_feeds(host.client)
+            if not host.client.serves(feed.resource)
+        ]
+    except ClusterError as error:
+        yield _no_way_in(error)
+        return
+    if missing:
+        yield finding(f"the cluster lacks the CRDs of {', '.join(missing)}", _APPLY)
+    else:
+        yield ok("all five are installed")
+
+
+def _no_way_in(error: ClusterError) -> Result:
+    if error.status in (401, 403):
+        return finding(str(error), _NEW_KUBECONFIG)
+    if "certificate" in error.cause:
+        return finding(str(error), "put the certificate right first")
+    return finding(
+        str(error),
+        "check that the API server is up and that this host can reach the kubeconfig's server; "
+        "meanwhile the resolver answers from its snapshot",
+    )
+
+
+def _object_feeds(client: Client) -> list[Feed]:
+    return [Feed(objects_resource(kind.plural), client.namespace) for kind in KINDS.values()]
+
+
+def _too_few_rights(host: Host, client: Client) -> Iterator[Result]:
+    settings = host.config.kubernetes
+    records = (
+        [configmap_feed(settings.records_configmap, client.namespace)] if settings.records_configmap else []
+    )
+    needs = (
+        (
+            _object_feeds(client),
+            f"bind the Role fancy-dns-objects to the account in that namespace: {_APPLY}",
+        ),
+        (records, "bind the Role fancy-dns-records to the account, in the ConfigMap's namespace"),
+        (discovery_feeds(settings.discovery), "bind the ClusterRole fancy-dns-discovery to the account"),
+    )
+    for feeds, fix in needs:
+        if refused := [str(feed) for feed in feeds if not all(_may(client, verb, feed) for verb in _READ)]:
+            yield finding(f"they cannot list and watch {', '.join(refused)}", fix)
+
+
+def _too_many_rights(client: Client) -> Iterator[Result]:
+    feeds = _object_feeds(client)
+    if writable := [
+        feed.resource.plural for feed in feeds if any(_may(client, verb, feed) for verb in _WRITE)
+    ]:
+        yield finding(f"they can write {', '.join(writable)}, which a resolver never does", _NEW_KUBECONFIG)
+    if any(client.allowed(verb, SECRETS) for verb in ("get", *_READ)):
+        yield finding(f"they can read the Secrets in {client.namespace}", _NEW_KUBECONFIG)
+
+
+def _may(client: Client, verb: str, feed: Feed) -> bool:
+    return client.allowed(verb, feed.resource, namespace=feed.namespace, name=feed.name)
+
+
+def _expiring(host: Host, client: Client) -> Iterator[Result]:
+    """A token from `kubectl create token` works today and fails in silence later. A token file is renewed."""
+    token, kubeconfig = client.credentials.token, host.config.kubernetes.kubeconfig
+    if not token or not kubeconfig or token.encode() not in client.credentials.files[kubeconfig]:
+        return
+    try:
+        expires = timestamp(json.loads(base64.urlsafe_b64decode(token.split(".")[1] + "=="))["exp"])
+    except (IndexError, KeyError, TypeError, ValueError, OverflowError):
+        return
+    yield finding(f"the token expires at {expires}", f"{_NEW_KUBECONFIG}, whose token does not")

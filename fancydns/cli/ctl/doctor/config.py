@@ -1,0 +1,31 @@
+"""The config file, the bundles and the certificates, as `fancy-dns -check` sees them."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from fancydns.cli.ctl.doctor.host import Host
+from fancydns.cli.ctl.doctor.result import Result, finding, note, ok
+from fancydns.resolver.check import check
+
+
+def env_file_beside(config_path: Path | None) -> Path | None:
+    path = config_path.with_name("fancy-dns.env") if config_path else None
+    return path if path and os.access(path, os.R_OK) else None
+
+
+def check_config(host: Host) -> Iterator[Result]:
+    path = host.invocation.config
+    problems = check(host.invocation)
+    for problem in problems:
+        if not problem.warning:
+            yield finding(str(problem), "correct that, then run `fancy-dnsctl reload`")
+        elif problem.file == str(path):
+            yield note(str(problem))
+    if all(problem.warning for problem in problems):
+        yield ok(f"{path} is valid" if path else "there is no config file, so the defaults hold")
+    if refusal := host.component("config").get("reload_error"):
+        yield finding(
+            f"the resolver refused its last reload, and runs on the config from before: {refusal}",
+            "once that is corrected, run `fancy-dnsctl reload`",
+        )

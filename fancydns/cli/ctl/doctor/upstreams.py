@@ -1,0 +1,52 @@
+"""Each upstream answers."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from ipaddress import ip_address
+
+from fancydns.cli.ctl.doctor.host import Host
+from fancydns.cli.ctl.doctor.queries import trouble_asking
+from fancydns.cli.ctl.doctor.result import Result, finding, note, ok
+from fancydns.model.config import Upstream
+from fancydns.resolver.surroundings import look_around
+
+_FIX = "check its address, and that this host may reach it and ask it; or take it out of the config"
+
+
+def check_upstreams(host: Host) -> Iterator[Result]:
+    config = host.config
+    default = look_around(config).nameservers if config.upstreams is None else config.upstreams
+    if not default and config.upstreams is None:
+        yield finding("the system has no nameserver but this resolver", "set upstreams in the config")
+    elif not default:
+        yield note("upstreams is empty, so only local names and forward zones are answered")
+    zones = {server: forward.zone for forward in config.forward_zones for server in forward.upstreams}
+    zones |= {server: "" for servers in (default, *config.upstream_sets.values()) for server in servers}
+    with ThreadPoolExecutor(16) as pool:
+        yield from pool.map(lambda server: _check(host, server, zones[server]), zones)
+
+
+def _check(host: Host, server: Upstream, zone: str) -> Result:
+    seen = next(
+        (it for it in host.component("upstreams").get("servers", ()) if it["address"] == str(server)), {}
+    )
+    if seen.get("state") == "looping":
+        return finding(
+            f"{server} sends queries back to this resolver", "make it forward elsewhere, or remove it"
+        )
+    if server.protocol in ("udp", "tcp") and _is_address(server.host):
+        trouble = trouble_asking(server.host, server.port, server.protocol, zone, "SOA" if zone else "NS")
+    elif seen.get("state", "untried") == "untried":
+        # Bootstrap, CA files and HTTP/2 are the resolver's own business, so only its verdict counts.
+        return note(f"{server} is not checked until the running resolver has tried it")
+    else:
+        trouble = None if seen["healthy"] else seen["last_error"] or seen["state"]
+    return finding(f"{server}: {trouble}", _FIX) if trouble else ok(f"{server} answers")
+
+
+def _is_address(text: str) -> bool:
+    try:
+        ip_address(text)
+    except ValueError:
+        return False
+    return True

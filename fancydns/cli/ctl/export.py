@@ -1,0 +1,118 @@
+"""`fancy-dnsctl export`: objects as one bundle, which `kubectl apply` takes too."""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import Any
+
+from fancydns.cli.ctl.context import CommandError, Context
+from fancydns.cli.ctl.snapshots import open_snapshot, snapshot_paths, survey
+from fancydns.loading.yamlfile import dump_documents
+from fancydns.model.objects import exported
+from fancydns.model.problems import InvalidError, printable
+from fancydns.sources.bundles import BundleSource
+from fancydns.sources.cluster.history import BEFORE_DELETION, LATEST
+from fancydns.sources.cluster.snapshot import Snapshot, timestamp
+from fancydns.sources.inline import inline_contribution
+from fancydns.sources.merge import merge
+
+Document = dict[str, Any]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--source",
+        choices=("cluster", "local", "all"),
+        default="cluster",
+        help="the cluster's objects (the default), those of the config and bundles, or both",
+    )
+    parser.add_argument(
+        "--snapshot", metavar="ID|FILE", help="take the cluster's objects from this snapshot, not the latest"
+    )
+    parser.add_argument(
+        "--no-namespace", action="store_true", help="leave namespaces out, so that kubectl -n picks one"
+    )
+
+
+def run(args: argparse.Namespace, context: Context) -> int:
+    if context.url:
+        raise CommandError("export reads this host's files, so it does not take --url")
+    if args.source == "local" and args.snapshot:
+        raise CommandError("--snapshot chooses the cluster's objects, which --source local leaves out")
+    documents = {} if args.source == "cluster" else _local_documents(context)
+    snapshot = _chosen_snapshot(args, context)
+    if snapshot:
+        for document in snapshot.objects:
+            documents.setdefault(f"{document['kind']}/{document['metadata']['name']}", exported(document))
+        _note_rejections(snapshot)
+    if not documents and snapshot:
+        raise CommandError(f"nothing to export: {snapshot.path} has no objects{_last_good_one(context)}")
+    if not documents:
+        raise CommandError("nothing to export: the config and the bundles have no objects")
+    for document in documents.values():
+        if args.no_namespace:
+            document["metadata"].pop("namespace", None)
+        elif snapshot:
+            document["metadata"]["namespace"] = snapshot.namespace
+    items = list(documents.values())
+    if context.json:
+        context.report({"apiVersion": "v1", "kind": "List", "items": items}, "")
+    else:
+        sys.stdout.buffer.write(dump_documents(items).encode())
+    return 0
+
+
+def _local_documents(context: Context) -> dict[str, Document]:
+    config = context.config()
+    bundles = BundleSource(config.bundles, on_change=lambda: None)
+    merged = merge([inline_contribution(config, context.config_path), bundles.current()])
+    # An export that silently lacked the invalid objects would pass for a full backup.
+    if errors := [problem for problem in merged.problems if not problem.warning]:
+        raise InvalidError(errors)
+    return {found.ref: exported(found.document) for found in merged.objects}
+
+
+def _chosen_snapshot(args: argparse.Namespace, context: Context) -> Snapshot | None:
+    if args.source == "local":
+        return None
+    name = args.snapshot or LATEST
+    if "/" in name or name.endswith(".json"):
+        return open_snapshot(Path(name))
+    path = snapshot_paths(context.data_dir()).get(name)
+    if path is None and args.snapshot:
+        if not Path(name).exists():
+            raise CommandError(
+                f"there is no snapshot or file {name}; `fancy-dnsctl snapshots` lists the snapshots"
+            )
+        return open_snapshot(Path(name))
+    if path is None:
+        if args.source == "all" and not context.config().kubernetes.active:
+            return None
+        advice = _last_good_one(context) or "; for the objects in the config and bundles, add --source local"
+        raise CommandError(
+            f"nothing to export: there is no kube-snapshot.json in {context.data_dir()}{advice}"
+        )
+    try:
+        return open_snapshot(path)
+    except CommandError as error:
+        raise CommandError(f"{error}{_last_good_one(context)}") from None
+
+
+def _last_good_one(context: Context) -> str:
+    """After a run of deletions `previous` has only the last few objects, so the one from before it wins."""
+    rows = [row for row in survey(context.data_dir()) if row.get("objects")]
+    before = next((row for row in rows if row["id"].endswith(BEFORE_DELETION)), None)
+    if not rows:
+        return ""
+    row = before if before and before["objects"] >= rows[0]["objects"] else rows[0]
+    return (
+        f"; the last snapshot that was not empty is {row['id']}, of {timestamp(row['saved_at'])}, "
+        f"with {row['objects']} objects: fancy-dnsctl export --snapshot {row['id']}"
+    )
+
+
+def _note_rejections(snapshot: Snapshot) -> None:
+    saved = {f"{document['kind']}/{document['metadata']['name']}" for document in snapshot.objects}
+    for ref in dict.fromkeys(problem.object for problem in snapshot.problems):
+        fate = "this is its last good version" if ref in saved else "it is left out"
+        print(printable(f"note: {ref} was invalid in the cluster; {fate}"), file=sys.stderr)

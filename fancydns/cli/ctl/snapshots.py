@@ -1,0 +1,72 @@
+"""`fancy-dnsctl snapshots`: the saved copies of the cluster's objects."""
+
+import argparse
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from fancydns.cli.ctl.context import CommandError, Context
+from fancydns.model.problems import printable
+from fancydns.sources.cluster.history import History
+from fancydns.sources.cluster.snapshot import Snapshot, read_snapshot, timestamp
+from fancydns.storage.versioned import DamagedError, NewerFormatError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """It has none of its own."""
+
+
+def run(args: argparse.Namespace, context: Context) -> int:
+    if context.url:
+        raise CommandError("snapshots reads this host's files, so it does not take --url")
+    rows = list(survey(context.data_dir()))
+    if not rows:
+        context.report({"items": []}, f"no snapshots in {context.data_dir()}")
+        return 1
+    width = max(len(row["id"]) for row in rows)
+    lines = [f"{'ID':{width}}  {'SAVED':20}  OBJECTS  REJECTED  NAMESPACE"]
+    for row in rows:
+        facts = row["error"] or (
+            f"{timestamp(row['saved_at'])}  {row['objects']:7}  {row['rejected']:8}  {row['namespace']}"
+        )
+        lines.append(printable(f"{row['id']:{width}}  {facts}"))
+    context.report({"items": rows}, "\n".join(lines))
+    return 0
+
+
+def survey(data_dir: Path) -> Iterator[dict[str, Any]]:
+    """What each snapshot holds, the newest first."""
+    for name, path in snapshot_paths(data_dir).items():
+        row = {"id": name, "path": str(path), "error": None}
+        try:
+            snapshot = open_snapshot(path)
+        except CommandError as error:
+            yield row | {"error": str(error)}
+        else:
+            yield row | {
+                "saved_at": snapshot.saved_at,
+                "namespace": snapshot.namespace,
+                "objects": len(snapshot.objects),
+                "rejected": len({problem.object for problem in snapshot.problems}),
+            }
+
+
+def snapshot_paths(data_dir: Path) -> dict[str, Path]:
+    try:
+        return History(data_dir).paths()
+    except OSError as error:
+        raise _unreadable(data_dir, error) from None
+
+
+def open_snapshot(path: Path) -> Snapshot:
+    try:
+        return read_snapshot(path)
+    except OSError as error:
+        raise _unreadable(path, error) from None
+    except (DamagedError, NewerFormatError) as error:
+        raise CommandError(str(error)) from None
+
+
+def _unreadable(path: Path, error: OSError) -> CommandError:
+    advice = "; run this with sudo" if isinstance(error, PermissionError) else ""
+    return CommandError(f"cannot read {path}: {error.strerror}{advice}")
