@@ -23,12 +23,14 @@ class BundleFile:
     """The valid objects in the file's order, why the others were rejected, and what was skipped.
 
     `refs` has the `Kind/name` of each object, valid or not, and None where even that is unknown.
+    `written` has the document of each valid object, as it stood in the file.
     """
 
     objects: tuple[Object[Any], ...] = ()
     problems: tuple[Problem, ...] = ()
     notes: tuple[Problem, ...] = ()
     refs: tuple[str | None, ...] = ()
+    written: tuple[Any, ...] = ()
 
 
 def read_bundle(path: Path) -> BundleFile:
@@ -41,16 +43,17 @@ def read_bundle(path: Path) -> BundleFile:
 
 def parse_bundle(text: str, name: str) -> BundleFile:
     try:
-        return bundle_of(parse_documents(text, name), name)
+        return _bundle_of(parse_documents(text, name), name)
     except InvalidError as error:
         return BundleFile(problems=error.problems, refs=(None,))
 
 
-def bundle_of(documents: LocatedList, name: str) -> BundleFile:
+def _bundle_of(documents: LocatedList, name: str) -> BundleFile:
     objects: list[Object[Any]] = []
     problems: list[Problem] = []
     notes: list[Problem] = []
     refs: list[str | None] = []
+    written = []
     for document, line in items_of(documents):
         if _is_foreign(document):
             message = f"skipped: {document['kind']} of {document['apiVersion']} is not a fancy-dns object"
@@ -59,9 +62,10 @@ def bundle_of(documents: LocatedList, name: str) -> BundleFile:
         refs.append(ref_of(document))
         try:
             objects.append(parse_object(document, Origin("bundle", name, line)))
+            written.append(document)
         except InvalidError as error:
             problems += error.problems
-    return BundleFile(tuple(objects), tuple(problems), tuple(notes), tuple(refs))
+    return BundleFile(tuple(objects), tuple(problems), tuple(notes), tuple(refs), tuple(written))
 
 
 def items_of(documents: list[Any]) -> Iterator[tuple[Any, int | None]]:

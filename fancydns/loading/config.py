@@ -1,11 +1,14 @@
 """The config file to a Config, or to every reason why not."""
 
+import contextlib
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from fancydns.loading.text import read_text
 from fancydns.loading.variables import Expansion
-from fancydns.loading.yamlfile import read_documents
+from fancydns.loading.yamlfile import parse_documents, read_documents
 from fancydns.model.base import Fault, FaultsError
 from fancydns.model.config import Config, PersistConfig, default_data_dir
 from fancydns.model.located import KeyPath, key_text, line_of
@@ -46,11 +49,20 @@ def load_config(path: Path | None, environ: Mapping[str, str], *, lenient_variab
 def data_dir_of(path: Path | None, environ: Mapping[str, str]) -> Path:
     """The data directory, even if the rest of the config is wrong. Failing that, the default one."""
     try:
-        persist = {"path": _read(path)["cache"]["persist"]["path"]} if path else {}
+        persist = {"path": _cache_section(path)["persist"]["path"]} if path else {}
         expanded = Expansion(persist, environ).document
         return validate(PersistConfig, expanded, context=_context(path, environ)).path.parent
     except (InvalidError, FaultsError, KeyError, TypeError):
         return default_data_dir(environ)
+
+
+def _cache_section(path: Path) -> Any:
+    try:
+        return _read(path)["cache"]
+    except InvalidError:
+        # The broken YAML is most likely in another section.
+        section = re.search(r"(?m)^cache:.*(\n([ #].*)?)*", read_text(path))
+        return parse_documents(section[0] if section else "{}", str(path))[0]["cache"]
 
 
 def _context(path: Path | None, environ: Mapping[str, str]) -> dict[str, Any]:
@@ -73,7 +85,7 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _validate(expansion: Expansion, context: dict[str, Any]) -> tuple[Config | None, list[Fault]]:
-    """A value whose variable is missing cannot be judged. If only such values fail, their sections go."""
+    """A value whose variable is missing cannot be judged. If only such values fail, they are left out."""
     unknown = {fault.path for fault in expansion.unset + expansion.malformed}
     data = expansion.document
     try:
@@ -83,11 +95,20 @@ def _validate(expansion: Expansion, context: dict[str, Any]) -> tuple[Config | N
     real = [fault for fault in faults if not any(_is_about(fault, place) for place in unknown)]
     if real:
         return None, real
-    failed = {fault.path[0] for fault in faults}
-    try:
-        return validate(Config, {key: data[key] for key in data if key not in failed}, context=context), []
-    except FaultsError as error:
-        return None, list(error.faults)
+    # The least that can go is the value; a section that needs it has to follow.
+    for depth in range(max(len(fault.path) for fault in faults), 0, -1):
+        for fault in faults:
+            _remove(data, fault.path[:depth])
+        with contextlib.suppress(FaultsError):
+            return validate(Config, data, context=context), []
+    return None, list(faults)
+
+
+def _remove(data: Any, path: KeyPath) -> None:
+    for step in path[:-1]:
+        data = data.get(step) if isinstance(data, dict) else None
+    if isinstance(data, dict):
+        data.pop(path[-1], None)
 
 
 def _is_about(fault: Fault, place: KeyPath) -> bool:

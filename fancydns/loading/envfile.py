@@ -10,8 +10,8 @@ _MAX_BYTES = 1 << 20
 _SKIPPED = re.compile(r"[^\S\n]*(?:[#;].*)?\n")
 _ASSIGNMENT = re.compile(
     r"""[ \t]*(?:export[ \t]+)?(?P<name>[A-Za-z_][A-Za-z0-9_]*)[ \t]*=[ \t]*+
-    (?: '(?P<single>[^']*)' [ \t]*(?:\#[^\n]*)?
-      | "(?P<double>(?:[^"\\]|\\.)*+)" [ \t]*(?:\#[^\n]*)?
+    (?: '(?P<single>[^']*)' [ \t]*
+      | "(?P<double>(?:[^"\\]|\\.)*+)" [ \t]*
       | (?!["']) (?P<bare>(?:[^\n\\]|\\.(?!\Z)|\\)*+)
     )\n""",
     re.VERBOSE | re.DOTALL,
@@ -27,7 +27,9 @@ def read_env_file(path: Path) -> dict[str, str]:
     while at < len(text) and len(problems) < 20:
         found = _SKIPPED.match(text, at) or _ASSIGNMENT.match(text, at)
         if found is None:
-            problems.append(Problem("expected NAME=value, with any quotes closed", str(path), line))
+            problems.append(
+                Problem("expected NAME=value, with any quotes closed and nothing after them", str(path), line)
+            )
         elif found.re is _ASSIGNMENT:
             variables[found["name"]] = _value(found)
         end = found.end() if found else text.index("\n", at) + 1

@@ -3,6 +3,7 @@
 import codecs
 import re
 from pathlib import Path
+from typing import BinaryIO
 
 from fancydns.model.problems import InvalidError, Problem
 
@@ -23,12 +24,16 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
     """The file's text with `\\n` line ends. Raises InvalidError."""
     try:
         with path.open("rb") as file:
-            data = file.read(limit + 1)
+            return read_stream(file, str(path), limit)
     except OSError as error:
         raise InvalidError([Problem(f"cannot be read: {error.strerror}", str(path))]) from None
+
+
+def read_stream(file: BinaryIO, name: str, limit: int = MAX_BYTES) -> str:
+    data = file.read(limit + 1)
     if len(data) > limit:
-        raise InvalidError([Problem(f"is larger than the limit of {limit / (1 << 20):g} MB", str(path))])
-    return decode_text(data, str(path))
+        raise InvalidError([Problem(f"is larger than the limit of {limit / (1 << 20):g} MB", name)])
+    return decode_text(data, name)
 
 
 def decode_text(data: bytes, name: str) -> str:

@@ -28,6 +28,8 @@ _SURROGATE_PAIR = re.compile(r"(?<!\\)(?:\\\\)*\\u[dD][89abAB]\w\w\\u[dD][c-fC-F
 _HINTS = (
     (re.compile(r"^ *\t"), "indent with spaces, not tabs"),
     (re.compile(r"^(<{7}|={7}|>{7})"), "the file holds a merge conflict"),
+    (re.compile("^```"), "remove the Markdown fence"),
+    (re.compile(r"^\s*//"), "a comment starts with #"),
     (re.compile(r"[\s\[,][@*`%]"), "put a value that starts with @, *, ` or % in quotes"),
     (re.compile(r'"[^"]*\\[^"]*"'), "use single quotes around a value with a backslash"),
     (re.compile("[\u201c\u201d\u2018\u2019\u00a0]"), "replace the curly quotes or no-break spaces"),
@@ -79,7 +81,7 @@ def _parse_tolerantly(text: str, name: str) -> LocatedList:
             index = min((error.problem_mark or error.context_mark).line, len(lines) - 1)
             repaired = _QUOTED_OR_WORD.sub(_quote_if_special, lines[index]) if repairs else lines[index]
             if repaired == lines[index]:
-                raise InvalidError([Problem(_explain(error, lines[index]), name, index + 1)]) from None
+                raise InvalidError([Problem(_explain(error, lines, index), name, index + 1)]) from None
             lines[index] = repaired
             repairs -= 1
         except (YAMLError, ValueError, OverflowError, AssertionError):
@@ -92,10 +94,12 @@ def _quote_if_special(found: re.Match[str]) -> str:
     return f'"{word}"' if word and re.search(_SPECIAL, word) else found[0]
 
 
-def _explain(error: MarkedYAMLError, line: str) -> str:
+def _explain(error: MarkedYAMLError, lines: list[str], index: int) -> str:
     """Never quotes the line, which may hold a key."""
-    message = f"is not valid YAML: {error.problem or error.context}"
+    cause = re.sub(r" '!.*'", "", str(error.problem or error.context))
+    message = f"is not valid YAML: {cause}"
     if error.context and error.context_mark and error.problem:
         message += f" ({error.context} from line {error.context_mark.line + 1})"
-    hint = next((hint for pattern, hint in _HINTS if pattern.search(line[:1000])), None)
+    nearby = [line[:1000] for line in reversed(lines[max(index - 1, 0) : index + 1])]
+    hint = next((hint for line in nearby for pattern, hint in _HINTS if pattern.search(line)), None)
     return f"{message}; {hint}" if hint else message

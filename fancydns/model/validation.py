@@ -1,5 +1,6 @@
 """Runs a model over a document, and says what is wrong in the user's terms."""
 
+import re
 from collections.abc import Collection, Iterator
 from typing import Any, TypeVar, get_args
 
@@ -52,11 +53,11 @@ def unknown_key(key: str, known: Collection[str]) -> str:
 
 
 def got(value: Any) -> str:
-    """Quotes a bad value for the end of a message, unless it may hold a password or a token."""
+    """Quotes a bad value for the end of a message, unless it is like a URL, which may hold a token."""
     if isinstance(value, dict | list | tuple):
         return ", got a mapping" if isinstance(value, dict) else ", got a list" if value else ""
     written = str(value).lower() if isinstance(value, bool) else str(value)
-    if value is None or "://" in written or "@" in written[1:]:
+    if value is None or re.search(r".@|/(?![0-9]+$)", written[:2000]):
         return ""
     return f', got "{written[:60]}{"..." if len(written) > 60 else ""}"'
 

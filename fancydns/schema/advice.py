@@ -88,7 +88,7 @@ def _conforms(value: Any, schema: Schema) -> bool:
     if not any(isinstance(value, kind) and name in schema["type"] for kind, name in _TYPES.items()):
         return False
     if not isinstance(value, str):
-        return isinstance(value, bool) == (schema["type"] == "boolean")
+        return isinstance(value, bool) == ("boolean" in schema["type"])
     if schema.get("format") == "date-time":
         return bool(_RFC_3339.fullmatch(value))
     return value in schema.get("enum", [value]) and bool(re.search(schema.get("pattern", ""), value))

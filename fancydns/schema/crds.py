@@ -87,4 +87,8 @@ def _structural(schema: Schema) -> Schema:
         result["items"] = _structural(schema["items"])
     if "properties" in schema:
         result["properties"] = {key: _structural(field) for key, field in schema["properties"].items()}
+        for key, field in schema["properties"].items():
+            # Plain apply drops a null, but server-side apply, which Flux uses, would refuse it.
+            if key not in schema.get("required", ()) and "default" not in field:
+                result["properties"][key]["nullable"] = True
     return result

@@ -10,22 +10,25 @@ from fancydns.loading.text import read_text
 from fancydns.model.objects import Object
 from fancydns.model.problems import InvalidError, Problem
 
-# Device, inode, size, and the times of change. None where the file cannot be looked at.
-Signature = tuple[int, ...] | None
+# Device, inode, size, and the times of change. Empty where the file cannot be looked at.
+Signature = tuple[int, ...]
 
 
 @dataclass(frozen=True)
 class WatchedFile:
-    """`objects` is what is in force: the valid ones, and `kept` that are last good versions."""
+    """`objects` is what is in force: the valid ones, and `kept` that are last good versions.
 
-    signature: Signature = None
+    `signature` is None if the file must be read again, and `content` if it could not be used.
+    """
+
+    signature: Signature | None = None
     content: bytes | None = None
     objects: tuple[Object[Any], ...] = ()
     problems: tuple[Problem, ...] = ()
     notes: tuple[Problem, ...] = ()
     kept: int = 0
 
-    def reread(self, path: Path, signature: Signature) -> "WatchedFile":
+    def reread(self, path: Path, signature: Signature | None) -> "WatchedFile":
         try:
             if path.exists() and not path.is_file():
                 # Opening a named pipe would block the watcher for ever.
@@ -47,7 +50,7 @@ class WatchedFile:
             signature, content, bundle.objects + kept, bundle.problems, bundle.notes, len(kept)
         )
 
-    def _unreadable(self, problems: tuple[Problem, ...], signature: Signature) -> "WatchedFile":
+    def _unreadable(self, problems: tuple[Problem, ...], signature: Signature | None) -> "WatchedFile":
         return WatchedFile(signature, None, self.objects, problems, (), len(self.objects))
 
     def _last_good(self, bundle: BundleFile) -> tuple[Object[Any], ...]:

@@ -136,7 +136,9 @@ class BundleSource:
                     )
             except OSError as error:
                 found = {
-                    path: file.signature for path, file in self._files.items() if path.is_relative_to(root)
+                    path: file.signature or ()
+                    for path, file in self._files.items()
+                    if path.is_relative_to(root)
                 }
                 problems.append(Problem(f"cannot be read: {error.strerror}", str(error.filename or root)))
             if root == write_dir:
@@ -162,12 +164,12 @@ def _signature(path: Path) -> Signature:
     try:
         stat = path.stat()
     except OSError:
-        return None
+        return ()
     return stat.st_dev, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
 
 
 def _is_young(signature: Signature) -> bool:
-    return signature is not None and abs(time.time_ns() - signature[-1]) < _CLOCK_TICK_NS
+    return bool(signature) and abs(time.time_ns() - signature[-1]) < _CLOCK_TICK_NS
 
 
 def _health(files: dict[Path, WatchedFile], problems: tuple[Problem, ...]) -> Health:

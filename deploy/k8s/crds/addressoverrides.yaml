@@ -54,10 +54,12 @@ spec:
                     type: string
                     minLength: 1
                   description: "IPv4 and IPv6 addresses."
+                  nullable: true
                 cname:
                   type: string
                   minLength: 1
                   description: "A name to answer with, instead of `addresses`."
+                  nullable: true
                 ttl:
                   type: integer
                   minimum: 0
@@ -70,18 +72,21 @@ spec:
                     minLength: 1
                   minItems: 1
                   description: "Only for these client groups. Unset is every client."
+                  nullable: true
                 exceptGroups:
                   type: array
                   items:
                     type: string
                     minLength: 1
                   description: "Not for these client groups."
+                  nullable: true
                 enabled:
                   type: boolean
                   description: "False switches the object off without deleting it. Default: true."
                 comment:
                   type: string
                   description: "A note for people. It changes no answer."
+                  nullable: true
               x-kubernetes-validations:
                 - rule: "(has(self.addresses) && size(self.addresses) > 0) != has(self.cname)"
                   message: "give either addresses or cname"

@@ -43,11 +43,13 @@ spec:
                   type: string
                   pattern: "^(https?://|file:).+"
                   description: "An `https://` or `http://` URL, or `file:` for a file in `blocklist.file_dirs`."
+                  nullable: true
                 entries:
                   type: array
                   items:
                     type: string
                   description: "The list's lines, instead of `url`."
+                  nullable: true
                 format:
                   type: string
                   enum: [auto, hosts, domains, adblock, dnsmasq, unbound, rpz]
@@ -92,6 +94,7 @@ spec:
                       minItems: 1
                       description: "The object is in force during any of these."
                   description: "When the list is in force. Unset is always."
+                  nullable: true
                 groups:
                   type: array
                   items:
@@ -99,18 +102,21 @@ spec:
                     minLength: 1
                   minItems: 1
                   description: "Only for these client groups. Unset is every client."
+                  nullable: true
                 exceptGroups:
                   type: array
                   items:
                     type: string
                     minLength: 1
                   description: "Not for these client groups."
+                  nullable: true
                 enabled:
                   type: boolean
                   description: "False switches the object off without deleting it. Default: true."
                 comment:
                   type: string
                   description: "A note for people. It changes no answer."
+                  nullable: true
               x-kubernetes-validations:
                 - {rule: "has(self.url) != has(self.entries)", message: "give either url or entries"}
           required: [spec]

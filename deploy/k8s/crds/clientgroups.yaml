@@ -45,6 +45,7 @@ spec:
                     type: string
                     minLength: 1
                   description: "Addresses, networks, MAC addresses, and `id:NAME` for a DoH or DoT client id."
+                  nullable: true
                 blocking:
                   type: boolean
                   description: "Apply the BlockLists to this group. DomainRules hold either way. Default: true."
@@ -52,6 +53,7 @@ spec:
                   type: string
                   format: date-time
                   description: "The BlockLists are suspended until this time."
+                  nullable: true
                 safeSearch:
                   type: boolean
                   description: "Force safe search on the main search engines and YouTube. Default: false."
@@ -59,9 +61,11 @@ spec:
                   type: string
                   minLength: 1
                   description: "One of the config's `upstream_sets`. A resolver that lacks it answers SERVFAIL."
+                  nullable: true
                 enabled:
                   type: boolean
                   description: "False switches the object off without deleting it. Default: true."
                 comment:
                   type: string
                   description: "A note for people. It changes no answer."
+                  nullable: true

@@ -105,7 +105,9 @@ spec:
                         minimum: 0
                         maximum: 2147483647
                         description: "In seconds. By default the zone's."
+                        nullable: true
                   description: "The records. SOA and NS are supplied if absent."
+                  nullable: true
                 groups:
                   type: array
                   items:
@@ -113,16 +115,19 @@ spec:
                     minLength: 1
                   minItems: 1
                   description: "Only for these client groups. Unset is every client."
+                  nullable: true
                 exceptGroups:
                   type: array
                   items:
                     type: string
                     minLength: 1
                   description: "Not for these client groups."
+                  nullable: true
                 enabled:
                   type: boolean
                   description: "False switches the object off without deleting it. Default: true."
                 comment:
                   type: string
                   description: "A note for people. It changes no answer."
+                  nullable: true
           required: [spec]

@@ -60,6 +60,7 @@ spec:
                   type: string
                   format: date-time
                   description: "The rule ends at this time."
+                  nullable: true
                 schedule:
                   type: object
                   required: [timezone, windows]
@@ -92,6 +93,7 @@ spec:
                       minItems: 1
                       description: "The object is in force during any of these."
                   description: "When the rule is in force. Unset is always."
+                  nullable: true
                 groups:
                   type: array
                   items:
@@ -99,16 +101,19 @@ spec:
                     minLength: 1
                   minItems: 1
                   description: "Only for these client groups. Unset is every client."
+                  nullable: true
                 exceptGroups:
                   type: array
                   items:
                     type: string
                     minLength: 1
                   description: "Not for these client groups."
+                  nullable: true
                 enabled:
                   type: boolean
                   description: "False switches the object off without deleting it. Default: true."
                 comment:
                   type: string
                   description: "A note for people. It changes no answer."
+                  nullable: true
           required: [spec]

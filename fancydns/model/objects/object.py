@@ -73,5 +73,5 @@ def exported(document: Mapping[str, Any]) -> dict[str, Any]:
         "apiVersion": document.get("apiVersion"),
         "kind": document.get("kind"),
         "metadata": {key: plain(value) for key, value in metadata.items() if value},
-        "spec": plain(document.get("spec") or {}),
+        "spec": {key: value for key, value in plain(document.get("spec") or {}).items() if value is not None},
     }

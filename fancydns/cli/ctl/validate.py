@@ -1,0 +1,99 @@
+"""`fancy-dnsctl validate`: checks bundles with no resolver and no cluster."""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from fancydns.cli.ctl.context import Context
+from fancydns.loading.bundle import BundleFile, bundle_files, parse_bundle
+from fancydns.loading.text import read_stream, read_text
+from fancydns.model.config import Config
+from fancydns.model.contribution import Contribution
+from fancydns.model.located import key_text, line_of
+from fancydns.model.objects import Object
+from fancydns.model.problems import InvalidError, Problem, Shadowed
+from fancydns.policy.compiler import Compiler
+from fancydns.schema.advice import cluster_refusals, likely_slips
+from fancydns.sources.merge import merge
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "paths", nargs="+", metavar="PATH", help="a bundle, a directory of them, or - for standard input"
+    )
+    parser.add_argument("--strict", action="store_true", help="fail on notes too")
+
+
+def run(args: argparse.Namespace, context: Context) -> int:
+    files, errors = _find(args.paths)
+    bundles = [_check(path) for path in files]
+    objects = [found for bundle in bundles for found in sorted(bundle.objects, key=lambda found: found.name)]
+    errors += [problem for bundle in bundles for problem in bundle.problems]
+    if not objects and not errors:
+        errors.append(Problem("no fancy-dns objects were found", ", ".join(args.paths)))
+    notes = [note for bundle in bundles for note in bundle.notes]
+    # While an object is rejected, what seems to be missing may be just that object.
+    if not errors:
+        notes += _between_objects(objects)
+
+    valid = not errors and not (args.strict and notes)
+    data = {
+        "valid": valid,
+        "files": len(files),
+        "objects": len(objects),
+        "problems": [problem.as_json() for problem in errors],
+        "notes": [note.as_json() for note in notes],
+    }
+    summary = (
+        f"{_count(len(objects), 'valid object')} in {_count(len(files), 'file')}: "
+        f"{_count(len(errors), 'error')}, {_count(len(notes), 'note')}"
+    )
+    context.report(data, "\n".join([*map(str, errors + notes), summary]))
+    return 0 if valid else 1
+
+
+def _find(paths: list[str]) -> tuple[list[Path], list[Problem]]:
+    files: list[Path] = []
+    problems = []
+    for path in paths:
+        try:
+            files += [Path(path)] if path == "-" else bundle_files(Path(path))
+        except OSError as error:
+            problems.append(Problem(f"cannot be read: {error.strerror}", str(error.filename or path)))
+    return list(dict.fromkeys(files)), problems
+
+
+def _check(path: Path) -> BundleFile:
+    name = "standard input" if str(path) == "-" else str(path)
+    try:
+        text = read_stream(sys.stdin.buffer, name) if str(path) == "-" else read_text(path)
+    except InvalidError as error:
+        return BundleFile(problems=error.problems)
+    bundle = parse_bundle(text, name)
+    return replace(bundle, notes=(*bundle.notes, *_advice(bundle, name)))
+
+
+def _advice(bundle: BundleFile, name: str) -> Iterator[Problem]:
+    for written, parsed in zip(bundle.written, bundle.objects, strict=True):
+        for path, message in (*cluster_refusals(written, parsed), *likely_slips(parsed)):
+            yield Problem(message, name, line_of(written, path), key_text(path), parsed.ref, warning=True)
+
+
+def _between_objects(objects: list[Object[Any]]) -> list[Problem]:
+    merged = merge([Contribution(tuple(objects))])
+    policy = Compiler().compile(Config(), merged.objects)
+    # Upstream sets are each resolver's own, so a bundle cannot be wrong about them.
+    findings = [problem for problem in policy.problems if problem.key != "spec.upstreamSet"]
+    return findings + [_shadow_note(loser) for loser in (*merged.shadowed, *policy.shadowed)]
+
+
+def _shadow_note(loser: Shadowed) -> Problem:
+    message = f"{loser.claim or 'the whole object'} is shadowed by {loser.by} ({loser.by_source})"
+    return Problem(message, loser.source, object=loser.object, warning=True)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
