@@ -111,7 +111,8 @@ import importlib, pkgutil, sys
 sys.path.append("/usr/lib/fancy-dns/lib")
 import fancydns
 for module in pkgutil.walk_packages(fancydns.__path__, "fancydns."):
-    importlib.import_module(module.name)
+    if not module.name.endswith("__main__"):
+        importlib.import_module(module.name)
 import bottle, cheroot.wsgi, cryptography.x509, dns.zone, dnslib, h11, h2.connection, idna, jinja2
 import kubernetes, marisa_trie, prometheus_client, pydantic, re2, ruamel.yaml, tzdata, urllib3, valkey
 """

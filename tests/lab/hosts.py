@@ -130,7 +130,7 @@ class Host:
 
     def journal(self):
         return self.run(
-            "journalctl --unit='fancy-dns*' --lines=40 --output=short-precise", check=False
+            "journalctl --unit='fancy-dns*' --lines=25 --output=short-precise", check=False
         ).stdout
 
 

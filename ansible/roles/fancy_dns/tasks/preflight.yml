@@ -30,12 +30,12 @@
     _fancy_dns_bundle_files: "{{ _fancy_dns_bundle_files | union(_fancy_dns_matches) | sort }}"
   vars:
     _fancy_dns_matches: >-
-      {{ query('ansible.builtin.fileglob', item, item ~ '/*') | select('search', '/' ~ _fancy_dns_bundle_pattern) | list }}
+      {{ query('ansible.builtin.fileglob', item, item ~ '/*') | select('search', _fancy_dns_bundle_pattern) | list }}
   loop: "{{ fancy_dns_bundles or [] }}"
 
 - name: Refuse a mistyped bundle path, which would delete the host's bundles
   ansible.builtin.assert:
-    that: query('ansible.builtin.fileglob', item, item ~ '/*') | select('search', '/' ~ _fancy_dns_bundle_pattern) | list | length > 0
+    that: query('ansible.builtin.fileglob', item, item ~ '/*') | select('search', _fancy_dns_bundle_pattern) | list | length > 0
     fail_msg: "fancy_dns_bundles: {{ item }} matches no .yaml, .yml or .json file."
     quiet: true
   loop: "{{ fancy_dns_bundles or [] }}"

@@ -34,7 +34,7 @@ _fancy_dns_console_environment: >-
   {{ {'FANCYDNS_CONSOLE_KEY': _fancy_dns_keys.console, 'FANCYDNS_RUNTIME_KEY': _fancy_dns_environment.FANCYDNS_API_KEY}
      | combine(fancy_dns_console_env) }}
 
-_fancy_dns_bundle_pattern: '(?i)[^./][^/]*\.(ya?ml|json)$'
+_fancy_dns_bundle_pattern: '(?i)(^|/)[^./][^/]*\.(ya?ml|json)$'
 _fancy_dns_stale_bundles: >-
   {{ [] if fancy_dns_bundles is none else
      _fancy_dns_host.bundles | select('match', _fancy_dns_bundle_pattern)
