@@ -49,7 +49,7 @@ def test_errors_fail_and_name_their_places(validate):
         ),
         (document("DNSZone", "{zone: a, records: [{name: b.a, type: TXT, values: [c]}]}"), "b.a.a;"),
         (document("DNSZone", "{zone: a, groups: [kids]}"), "no ClientGroup is named"),
-        (document("DNSZone", "{zone: a}") + document("DNSZone", "{zone: a}", "y"), "shadowed by DNSZone/x"),
+        (document("DNSZone", "{zone: a}") + document("DNSZone", "{zone: a}", "z"), "shadowed by DNSZone/x"),
         (document("ClientGroup", "{upstreamSet: family}") * 2, "the whole object is shadowed"),
         (document("ClientGroup", "{}") + "---\n{apiVersion: v1, kind: Secret}", "skipped"),
     ],
