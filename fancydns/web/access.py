@@ -27,9 +27,8 @@ class Gate:
         auth = config.auth
         self._config = config
         self._brake = brake
-        # Looking up a digest takes no longer for a guess that is nearly right. A key that is listed twice gets
-        # the lesser role.
-        keys = {Role.WRITE: auth.api_keys, Role.READ: auth.read_only_keys, Role.METRICS: auth.metrics_keys}
+        # Looking up a digest takes no longer for a guess that is nearly right.
+        keys = {Role.METRICS: auth.metrics_keys, Role.READ: auth.read_only_keys, Role.WRITE: auth.api_keys}
         self._roles = {_digest(key.get_secret_value()): role for role in keys for key in keys[role]}
 
     def require(self, environ: WSGIEnvironment, needed: Role) -> Role:

@@ -25,6 +25,9 @@ class Backend(Protocol):
     def status(self) -> dict[str, Any]:
         """`version`, `components`, `policy` and `pauses`."""
 
+    def degraded(self) -> list[str]:
+        """The status's `components.degraded`, without the cost of the rest."""
+
     def ready(self) -> bool:
         """Whether DNS is answered from a loaded configuration."""
 

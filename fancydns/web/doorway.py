@@ -9,6 +9,7 @@ import re
 import socket
 import ssl
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -33,6 +34,7 @@ class Visitor:
     address: str
     listener: socket.socket
     received: bytearray = field(default_factory=bytearray)
+    finished: bool = False  # it has had its last reply
 
     @property
     def secure(self) -> bool:
@@ -62,7 +64,7 @@ class Doorway:
             self._dismiss(visitor)
 
     def take_back(self, visitor: Visitor) -> None:
-        """Waits for the next request on a connection that a worker has finished with."""
+        """Waits for the next request, or the end, on a connection that a worker is done with."""
         self._loop.post(partial(self._admit, visitor))
 
     def _is_welcome(self, visitor: Visitor) -> bool:
@@ -107,8 +109,24 @@ class Doorway:
             self._dismiss(next(iter(self._waiting)))
         visitor.sock.setblocking(False)
         self._waiting[visitor] = self._loop.call_later(WAIT_SECONDS, partial(self._dismiss, visitor))
-        self._loop.watch(visitor.sock.fileno(), READ, partial(self._read, visitor))
-        self._read(visitor, READ)
+        if visitor.finished:
+            self._loop.watch(visitor.sock.fileno(), READ, partial(self._discard, visitor))
+            with suppress(OSError):
+                visitor.sock.shutdown(socket.SHUT_WR)
+        else:
+            self._loop.watch(visitor.sock.fileno(), READ, partial(self._read, visitor))
+            self._read(visitor, READ)
+
+    def _discard(self, visitor: Visitor, _events: int) -> None:
+        """Closing on a body that was refused unread would reset the connection, and lose the refusal."""
+        try:
+            if visitor.sock.recv(1 << 18):
+                return
+        except BlockingIOError:
+            return
+        except OSError:
+            pass
+        self._dismiss(visitor)
 
     def _read(self, visitor: Visitor, _events: int) -> None:
         try:

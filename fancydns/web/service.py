@@ -45,6 +45,9 @@ class ApiService:
 
     def apply(self, plan: Plan) -> None:
         self._network.apply(plan)
+        for endpoint, sock in plan.sockets.items():
+            if sock in plan.newly_bound:
+                log.info("the API is on %s://%s", "https" if plan.certificate else "http", endpoint.address)
         if self._control_error:
             self._open_control()
 

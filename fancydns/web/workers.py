@@ -72,6 +72,9 @@ class _Request(HTTPRequest):
             return False
         # WSGI spells X_Forwarded_For and X-Forwarded-For alike, and a proxy replaces only the second.
         self.inheaders = {name: value for name, value in self.inheaders.items() if b"_" not in name}
+        if b"Transfer-Encoding" in self.inheaders:  # cheroot and Bottle would each undo the chunking
+            self.simple_response("411 Length Required", "send the body with a Content-Length, not in chunks")
+            return False
         if not self.inheaders.get(b"Content-Length", b"0").isdigit():
             self.simple_response("400 Bad Request", "Malformed Content-Length Header.")
             return False
@@ -79,7 +82,7 @@ class _Request(HTTPRequest):
 
     def send_headers(self) -> None:
         # cheroot would wait for the rest of a body that was refused unread.
-        if self.chunked_read or getattr(self.rfile, "remaining", 0) > len(self.conn.visitor.received):
+        if getattr(self.rfile, "remaining", 0) > len(self.conn.visitor.received):
             self.close_connection = True
         super().send_headers()
 
@@ -103,7 +106,8 @@ class _Connection(HTTPConnection):
 
     def close(self) -> None:
         self.rfile.close()
-        self.visitor.sock.close()
+        self.visitor.finished = True
+        self.server.put_conn(self)
 
 
 class Workers(wsgi.Server):

@@ -49,7 +49,7 @@ class _Dictionary(dict[bytes, int]):
 class Segment:
     def __init__(self, db: sqlite3.Connection, started_ms: int, anonymize: bool) -> None:
         self.started_ms = self._earliest_ms = self._latest_ms = started_ms
-        self.queries = 0
+        self.queries = self._saved_queries = 0
         self._db = db
         self._anonymize = anonymize
         self._id = db.execute("SELECT coalesce(max(id), 0) + 1 FROM segments").fetchone()[0]
@@ -81,6 +81,9 @@ class Segment:
 
     def save(self) -> None:
         """Records how far the segment has come. Readers see only what this covers."""
+        if self.queries == self._saved_queries:
+            return  # an idle resolver writes nothing
+        self._saved_queries = self.queries
         self._db.execute(
             "REPLACE INTO segments VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (

@@ -23,7 +23,7 @@ class Handlers:
         self._base_path = base_path
 
     def health(self) -> Json:
-        return {"status": "degraded" if self._backend.status()["components"]["degraded"] else "ok"}
+        return {"status": "degraded" if self._backend.degraded() else "ok"}
 
     def readiness(self) -> Json:
         if not self._backend.ready():
