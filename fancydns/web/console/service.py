@@ -44,7 +44,10 @@ class Settings:
         found = [Problem(text, key=key_text(("api", *path))) for path, text in self.api.faults()]
         if not self.api.enabled:
             found.append(Problem("the console cannot run with its API off", key="api.enabled"))
-        given = self.config.model_fields_set - set(_OWN_SECTIONS)
+        defaults = Config()
+        given = {
+            key for key, value in self.config if key not in _OWN_SECTIONS and value != getattr(defaults, key)
+        }
         # The console blocks nothing, and its config may say so.
         unused = given - (set() if self.config.blocklist.enabled else {"blocklist"})
         return found + [Problem("only a resolver uses this", key=key, warning=True) for key in sorted(unused)]

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -26,7 +27,7 @@ class EditableFile:
         self._is_json = path.suffix.lower() == ".json"
         self._pieces = [text] if self._is_json else _pieces(text)
         self._places: dict[str, tuple[int, list[Any], Document]] = {}
-        line = 0
+        self._documents = line = 0
         for index, piece in enumerate(self._pieces):
             documents = _parse(piece, path, line)
             for found, _ in items_of(documents):
@@ -38,6 +39,7 @@ class EditableFile:
                     alone = not self._is_json and documents == [found]
                     self._places[ref] = (index, documents, found)
                     self.objects[ref] = _stored(found, path, without_markers(piece) if alone else None)
+            self._documents += len(documents)
             line += piece.count("\n")
 
     @classmethod
@@ -56,6 +58,10 @@ class EditableFile:
         """The file's text with that object gone; empty if nothing else was in it."""
         index, documents, found = self._places[ref]
         remaining = _swapped(documents, found, [])
+        if (
+            not remaining and self._documents == 1
+        ):  # To a resolver, a file of only comments looks half written.
+            return ""
         return self._with_piece(index, self._dumped(index, remaining) if remaining else "")
 
     def _dumped(self, index: int, documents: list[Any]) -> str:
@@ -68,6 +74,9 @@ class EditableFile:
 
 
 def _pieces(text: str) -> list[str]:
+    text = re.sub(
+        r"(?m)^%YAML .*$", "", text
+    )  # It changes nothing here, and cannot stand without a document.
     starts = sorted({0, *(marker.start() for marker in MARKER.finditer(text) if marker[0][0] == "-")})
     return [text[start:end] for start, end in zip(starts, [*starts[1:], None], strict=True)]
 

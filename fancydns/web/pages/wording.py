@@ -21,7 +21,7 @@ def counted(count: int, one: str, many: str | None = None) -> str:
 
 
 def share(part: float, whole: float) -> str:
-    return f"{part / whole:.1%}" if whole else "–"
+    return f"{part / whole:.1%}" if whole else "none"
 
 
 def milliseconds(value: float) -> str:

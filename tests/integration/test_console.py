@@ -1,0 +1,310 @@
+"""The console as a program and over plain HTTP: its guards, its API and its reloads."""
+
+import json
+import re
+import subprocess
+
+import pytest
+
+from fancydns.web.access import Role
+from fancydns.web.api.routes import ROUTES as API_ROUTES
+from fancydns.web.pages.site import ROUTES as PAGE_ROUTES
+from tests.lab.console import KEY, METRICS_KEY, READ_KEY, Visitor
+from tests.lab.ports import free_port
+from tests.lab.resolver import BIN, obj
+from tests.lab.resolver import KEY as RESOLVER_KEY
+from tests.lab.waiting import wait_for
+
+HOST_CONFIG = """\
+blocklist: {enabled: false}
+api:
+  enabled: true
+  listen: ["127.0.0.1:8081"]
+  base_path: /api
+  ui: true
+  auth:
+    mode: apikey
+    api_keys: ["${FANCYDNS_CONSOLE_KEY}"]
+    trust_loopback: false
+"""
+
+
+@pytest.fixture(scope="module")
+def directory(tmp_path_factory):
+    return tmp_path_factory.mktemp("objects")
+
+
+@pytest.fixture(scope="module")
+def resolvers(start_module_resolver, directory):
+    objects = [
+        obj("BlockList", "ads", entries=["ads.example"]),
+        obj("ClientGroup", "kids", clients="127.0.0.70"),
+    ]
+    config = {"bundles": {"write_dir": directory}, "api": {"ui": True}}
+    return [start_module_resolver(config, objects) for _ in range(2)]
+
+
+@pytest.fixture(scope="module")
+def console(start_module_console, resolvers, directory):
+    config = {"bundles": {"write_dir": directory}, "api": {"allowed_hosts": ["dns.test"]}}
+    return start_module_console(resolvers, config)
+
+
+def path_of(route):
+    path = re.sub(r"<plural:.*?>|{plural}", "blocklists", route.path)
+    return re.sub(r"<name>|{name}", "ads", re.sub("<name:re:.*>", "app.js", path))
+
+
+def label(route):
+    return f"{route.method} {path_of(route)}"
+
+
+def run(*args, **environ):
+    return subprocess.run(
+        [BIN / "fancy-dns-console", *args], capture_output=True, text=True, env=environ, timeout=60
+    )
+
+
+def test_only_these_routes_are_open_and_only_these_posts_change_nothing():
+    routes = (*API_ROUTES, *PAGE_ROUTES)
+    assert {label(route) for route in routes if route.role is None} == {
+        *("GET /healthz", "GET /readyz", "GET /static/app.js", "GET /sign-in", "POST /sign-in")
+    }
+    harmless = {label(route) for route in routes if route.method != "GET" and route.role is Role.READ}
+    assert harmless == {"POST /sign-out", "POST /blocklists/as-yaml", "POST /blocklists/as-form"}
+
+
+@pytest.mark.parametrize("route", [route for route in API_ROUTES if route.role], ids=label)
+def test_an_api_route_needs_the_right_key(console, route):
+    # An address for each, so that the brake on guessing stays out of it.
+    visitor = console.visitor(f"127.0.1.{API_ROUTES.index(route) + 1}")
+    path = path_of(route) if route.path == "/metrics" else f"/api{path_of(route)}"
+    path += "?name=a.example" if route.path == "/explain" else ""
+
+    def status(key):
+        return visitor.request(route.method, path, headers={"X-API-Key": key} if key else {}).status
+
+    assert (status(None), status("wrong"), status(RESOLVER_KEY)) == (401, 401, 401)
+    assert status(READ_KEY) == (403 if route.role is Role.WRITE else 200)
+    assert status(METRICS_KEY) == (200 if route.role is Role.METRICS else 403)
+    visitor.sign_in()
+    assert status(None) == 401, "a session must not open the API, which has no CSRF token"
+
+
+@pytest.mark.parametrize("route", [route for route in PAGE_ROUTES if route.role], ids=label)
+def test_a_page_needs_a_session_the_rights_and_the_token(console, resolvers, route):
+    def send(visitor):
+        return visitor.submit(path_of(route)) if route.method == "POST" else visitor.get(path_of(route))
+
+    stranger = console.visitor()
+    for stranger.cookie in (None, "fancydns_console=wrong"):
+        reply = send(stranger)
+        assert reply.status == (401 if route.method == "POST" else 303)
+        assert route.method == "POST" or "sign-in" in reply.headers["Location"]
+        assert "default-src 'none'" in reply.headers["Content-Security-Policy"]
+    if route.role is Role.WRITE:
+        assert send(console.visitor().sign_in(READ_KEY)).status == 403
+        assert send(Visitor(resolvers[0].api_port).sign_in(RESOLVER_KEY)).status == 403
+    if route.method == "POST":
+        visitor = console.visitor().sign_in()
+        for visitor.csrf in ("", "é", console.visitor().sign_in().csrf):
+            assert send(visitor).status == 403
+
+
+def test_signing_in_is_guarded(console):
+    visitor = console.visitor("127.0.2.1")
+    assert visitor.submit("/sign-in", key=METRICS_KEY).status == 403
+    assert visitor.request("POST", "/sign-in", f"key={KEY}", {"Origin": "http://other.test"}).status == 403
+    assert visitor.request("GET", "/sign-in", headers={"Host": "other.test"}).status == 421
+    assert visitor.request("GET", "/sign-in", headers={"Host": "dns.test"}).status == 200
+    for elsewhere in ("//other.test", "http://other.test", "/../x", "/%5Cother.test"):
+        assert visitor.submit(f"/sign-in?next={elsewhere}", key=KEY).headers["Location"] == "./"
+    statuses = [visitor.submit("/sign-in", key=f"guess {number}").status for number in range(30)]
+    assert (statuses[0], statuses[-1]) == (401, 429)
+    assert "guess" not in console.log.replace("guessing", "")
+    assert KEY not in console.log
+
+
+def test_signing_out_ends_the_session_itself(console):
+    visitor = console.visitor().sign_in()
+    visitor.submit("/sign-out")
+    assert visitor.get("/").status == 303
+
+
+def test_objects_are_written_through_the_api(console, resolvers, directory):
+    path, document = "/objects/domainrules/api", obj("DomainRule", "api", domains=["api.example"])
+    document["metadata"]["labels"] = {"team": "net"}
+    created = console.api(path, "PUT", document)
+    assert created.status == 201
+    assert (directory / "domainrule-api.yaml").stat().st_mode & 0o777 == 0o640
+    wait_for(lambda: resolvers[1].values("api.example") == ["0.0.0.0"])
+
+    changed = console.api(path, "PUT", {"spec": {"domains": ["other.example"]}})
+    assert (changed.status, changed.json["metadata"]["labels"]) == (200, {"team": "net"})
+    assert console.api(path, "PUT", created.json).status == 409
+    stale = created.json["metadata"]["resourceVersion"]
+    assert console.api(f"{path}?resourceVersion={stale}", "DELETE").status == 409
+    assert console.api(path, "PUT", console.api(path).json).status == 200
+
+    assert console.api(path, "DELETE").status == 200
+    assert (console.api(path).status, console.api(path, "DELETE").status) == (404, 404)
+    assert not (directory / "domainrule-api.yaml").exists()
+
+
+@pytest.mark.parametrize(
+    ("document", "key"),
+    [
+        (obj("DomainRule", "bad", domains=["a.example"], colour="red"), "spec.colour"),
+        (obj("DomainRule", "bad", domains=["a b"]), "spec.domains[0]"),
+        (obj("DomainRule", "another", domains=["a.example"]), "metadata.name"),
+        (obj("ClientGroup", "bad"), "kind"),
+        ({"metadata": []}, "metadata.name"),
+    ],
+)
+def test_an_invalid_object_is_refused_with_its_key(console, document, key):
+    reply = console.api("/objects/domainrules/bad", "PUT", document)
+    assert (reply.status, reply.json["problems"][0]["key"]) == (422, key)
+
+
+@pytest.mark.parametrize("action", ["as-yaml", "as-form", "save"])
+def test_the_editors_calls_survive_any_shape(console, action):
+    visitor = console.visitor().sign_in()
+    for body in (
+        {},
+        {"text": "a: ["},
+        {"text": "- 1"},
+        {"text": 5},
+        {"document": []},
+        {"text": "a: 1\n---\nb: 2"},
+    ):
+        assert visitor.call(f"/dnszones/{action}", **body).status in (400, 422)
+
+
+def test_a_broken_object_in_the_directory_can_be_listed_and_repaired(console, directory):
+    (directory / "broken.yaml").write_text(
+        "apiVersion: fancydns.io/v1\nkind: DNSZone\nmetadata: {name: broken, annotations: [1]}\nspec: 5\n"
+    )
+    visitor = console.visitor().sign_in()
+    assert "broken" in visitor.get("/dnszones").text
+    assert visitor.get("/dnszones/edit/broken").status == 200
+    assert visitor.get("/bundle/export").status == 200
+    version = console.api("/objects/dnszones/broken").json["metadata"]["resourceVersion"]
+    repaired = obj("DNSZone", "broken", zone="b.test")
+    assert visitor.call("/dnszones/save", name="broken", version=version, document=repaired).status == 200
+    assert console.api("/objects/dnszones/broken").json["spec"] == {"zone": "b.test"}
+
+
+def test_changes_reach_every_resolver_and_statistics_add_up(console, resolvers):
+    reply = console.api("/pause", "POST", {"duration": "5m", "group": "kids"})
+    assert list(reply.json["resolvers"]) == ["dns1", "dns2"]
+    assert all(resolver.status()["pauses"] for resolver in resolvers)
+    console.api("/pause?duration=0&group=kids&resolver=dns2", "POST")
+    assert [bool(resolver.status()["pauses"]) for resolver in resolvers] == [True, False]
+    console.api("/pause?duration=0&group=kids", "POST")
+    assert console.api("/pause?duration=soon", "POST").status == 400
+
+    for resolver in resolvers:
+        resolver.ask("ads.example")
+    total = sum(resolver.api("/stats")[1]["totals"]["blocked"] for resolver in resolvers)
+    assert console.api("/stats").json["totals"]["blocked"] == total >= 2
+    assert console.api("/explain?name=ads.example").json["object"] == "BlockList/ads"
+    assert (
+        "201"
+        in console.api("/openapi.json").json["paths"]["/api/objects/{plural}/{name}"]["put"]["responses"]
+    )
+
+
+def test_the_log_of_two_resolvers_pages_without_gaps(console, resolvers):
+    names = [f"n{number}.paged.home.arpa" for number in range(130)]
+    for number, name in enumerate(names):
+        resolvers[number % 3 == 0].ask(name)
+    visitor = console.visitor().sign_in()
+    wait_for(lambda: visitor.get("/log.csv?search=paged").text.count("paged") == len(names))
+    seen, link = [], ["", "log?search=paged"]
+    while link:
+        text = visitor.get("/" + link[1].replace("&amp;", "&")).text
+        seen += re.findall(r">(n\d+\.paged\.home\.arpa)</a>", text)
+        link = re.search(r'href="\./([^"]*)">Older', text)
+    assert sorted(seen) == sorted(names)
+
+
+def test_one_click_rules_beat_what_decided_before(console, resolvers):
+    visitor = console.visitor().sign_in()
+
+    def click(action, period, outcome):
+        reply = visitor.submit(
+            f"/rule?name=play.example&client=127.0.0.70&action={action}", **{"for": period}
+        )
+        assert reply.status == 200, reply.text
+        rule = re.search(r"DomainRule/[\w-]+", reply.json["message"])[0]
+        question = "/explain?name=play.example&client=127.0.0.70"
+        wait_for(lambda: resolvers[0].api(question)[1]["object"] == rule, rule)
+        assert (resolvers[0].api(question)[1]["outcome"] == "blocked") is outcome
+        return console.api(f"/objects/domainrules/{rule.partition('/')[2]}").json["spec"]
+
+    assert "expiresAt" not in click("block", "good", True)
+    assert "expiresAt" in click("allow", "hour", False)
+    click("allow", "good", False)
+    assert click("block", "hour", True)["groups"] == ["kids"]
+    click("allow", "good", False)
+    click("block", "good", True)
+
+    console.api("/objects/domainrules/bed", "PUT", {"spec": {"domains": "play.example", "groups": "kids"}})
+    wait_for(
+        lambda: resolvers[0].api("/explain?name=play.example&client=127.0.0.70")[1]["object"].endswith("bed")
+    )
+    assert click("allow", "good", False)["groups"] == ["kids"]
+
+
+def test_an_import_refuses_what_changed_since_its_preview(console):
+    visitor = console.visitor().sign_in()
+    text = json.dumps(obj("DomainRule", "raced", domains=["mine.example"]))
+    seen = re.search('name="seen" value="(.+?)"', visitor.submit("/bundle/preview", text=text).text)[1]
+    console.api("/objects/domainrules/raced", "PUT", {"spec": {"domains": ["theirs.example"]}})
+    assert visitor.submit("/bundle/import", text=text, seen=seen).status == 409
+    assert console.api("/objects/domainrules/raced").json["spec"]["domains"] == ["theirs.example"]
+
+
+def test_a_reload_swaps_all_or_nothing(start_console, resolvers):
+    console = start_console(resolvers[:1])
+    writer, reader = console.visitor().sign_in(), console.visitor().sign_in(READ_KEY)
+    assert "nowhere to write" in writer.get("/blocklists").text
+    console.reload({"api": {"auth": {"read_only_keys": []}, "nonsense": 1}})
+    assert "nothing has changed" in console.log
+    assert reader.get("/").status == 200
+
+    port = free_port()
+    wrong_key = [{"name": "dns1", "url": resolvers[0].url, "key": "not-its-key"}]
+    console.reload({"api": {"nonsense": None, "listen": [f"127.0.0.1:{port}"]}, "runtimes": wrong_key})
+    console.port = writer.port = reader.port = port
+    assert (writer.get("/").status, reader.get("/").status) == (200, 303)
+    reply = console.api("/status")
+    assert (reply.status, "the console's key" in reply.json["error"]) == (502, True)
+    assert console.stop() == 0
+
+
+def test_the_flag_names_the_resolver(start_console, resolvers):
+    console = start_console(args=[f"-runtime-url={resolvers[1].url}"])
+    assert console.api("/status").json["started"] == resolvers[1].status()["started"]
+
+
+def test_the_hosts_config_is_accepted_as_it_stands(tmp_path):
+    (tmp_path / "console.yaml").write_text(HOST_CONFIG)
+    checked = run("-check", "-config", tmp_path / "console.yaml", FANCYDNS_CONSOLE_KEY=KEY)
+    assert (checked.returncode, checked.stderr) == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("config", "args", "message"),
+    [
+        (HOST_CONFIG, [], "FANCYDNS_CONSOLE_KEY"),
+        ("api: {ui: true}", [], "needs at least one key"),
+        ("api: {enabled: false}", [], "api.enabled"),
+        ("api: {auth: {api_keys: k}}", ["-kubeconfig", "/nowhere"], "no usable Kubernetes credentials"),
+        ("api: {auth: {api_keys: k}}", ["-check", "-runtime-url", "http://dns1.test"], "unencrypted"),
+    ],
+)
+def test_a_bad_start_names_the_cause(tmp_path, config, args, message):
+    (tmp_path / "console.yaml").write_text(config)
+    result = run("-config", tmp_path / "console.yaml", *args, FANCYDNS_RUNTIME_KEY="k")
+    assert (result.returncode, message in result.stderr, "Traceback" in result.stderr) == (78, True, False)

@@ -1,0 +1,87 @@
+import json
+
+import pytest
+
+from fancydns.loading.bundle import read_bundle
+from fancydns.loading.yamlfile import dump_documents
+from fancydns.model.objects import KINDS
+from fancydns.web.editing import changes
+from fancydns.web.editing.directory import DirectoryStore
+from fancydns.web.editing.store import NEW, ConflictError
+from fancydns.web.errors import ApiError
+from tests.lab.resolver import obj
+
+RULE = KINDS["DomainRule"]
+FOREIGN = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "other"}}
+
+
+def rule(name, domain="old.example"):
+    return obj("DomainRule", name, domains=[domain])
+
+
+def save(store, document, version=None):
+    return changes.save(store, changes.checked(document, RULE, None), version, "a test")[0]
+
+
+def domains(path):
+    bundle = read_bundle(path)
+    assert not bundle.problems
+    return {each.name: each.spec.domains[0] for each in bundle.objects}
+
+
+DOCUMENTS = [rule("a"), FOREIGN, rule("b")]
+A_LIST = {"apiVersion": "v1", "kind": "List", "items": DOCUMENTS}
+FILES = {
+    "documents.yaml": dump_documents(DOCUMENTS).encode(),
+    "marked.yml": f"--- # first\n{dump_documents(DOCUMENTS)}...\n---\n".encode(),
+    "directive.yaml": f"%YAML 1.2\n---\n{dump_documents(DOCUMENTS)}".encode(),
+    "unended.yaml": dump_documents(DOCUMENTS).rstrip().encode(),
+    "windows.yaml": dump_documents(DOCUMENTS).replace("\n", "\r\n").encode("utf-16"),
+    "list.yaml": dump_documents([A_LIST]).encode(),
+    "bare.yaml": dump_documents([DOCUMENTS]).encode(),
+    "list.json": json.dumps(A_LIST, indent="\t").encode(),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_one_object_of_a_file_is_changed_and_deleted(tmp_path, name):
+    path, store = tmp_path / name, DirectoryStore(tmp_path)
+    path.write_bytes(FILES[name])
+    untouched = store.get(RULE, "b").version
+    save(store, rule("a", "new.example"))
+    assert domains(path) == {"a": "new.example", "b": "old.example"}
+    save(store, rule("b", "newer.example"), untouched)
+    changes.delete(store, RULE, "a", None, "a test")
+    assert domains(path) == {"b": "newer.example"}
+    assert "ConfigMap" in path.read_text()
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_file_goes_with_its_last_object_even_if_comments_remain(tmp_path):
+    (tmp_path / "a.yaml").write_text(f"# About this file\n---\n{dump_documents([rule('a')])}---\n")
+    changes.delete(DirectoryStore(tmp_path), RULE, "a", None, "a test")
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_edit_by_hand_is_a_conflict(tmp_path):
+    store = DirectoryStore(tmp_path)
+    stored = save(store, rule("a"), NEW)
+    with pytest.raises(ConflictError, match="already exists"):
+        save(store, rule("a"), NEW)
+    (tmp_path / "domainrule-a.yaml").write_text("# a note\n" + stored.text)
+    with pytest.raises(ConflictError, match="has changed"):
+        save(store, rule("a", "new.example"), stored.version)
+
+
+def test_a_broken_file_is_reported_and_never_overwritten(tmp_path):
+    broken, store = tmp_path / "domainrule-a.yaml", DirectoryStore(tmp_path)
+    broken.write_text("a: 1\n---\nb: [\n")
+    assert f"{broken}:4" in store.list(RULE).unreadable[0]
+    save(store, rule("a"))
+    assert broken.read_text() == "a: 1\n---\nb: [\n"
+
+
+def test_a_directory_that_cannot_be_written_is_named(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(ApiError, match=r"bundles\.write_dir: .*Not a directory"):
+        save(DirectoryStore(tmp_path / "file" / "below"), rule("a"))
