@@ -81,7 +81,7 @@ def blocked(text, format_name="auto", qtype=A, probes=PROBES):
         ("unbound", "local-zone: a.example static # note", ALL),
         ("unbound", 'local-zone: "a.example" redirect\nlocal-data: "a.example. 60 IN A 0.0.0.0"', ALL),
         ("unbound", 'local-data: "a.example A 127.0.0.1"', ITSELF),
-        ("unbound", "local-zone: a.example deny\nlocal-zone: www.a.example always_transparent", ALL - {"www.a.example"}),
+        ("unbound", "local-zone: example deny\nlocal-zone: example always_transparent", set()),
         ("rpz", "a.example CNAME .", ITSELF),
         ("rpz", "a.example 300 IN CNAME *. ; note", ITSELF),
         ("rpz", "a.example IN 1h cname rpz-drop.", ITSELF),
