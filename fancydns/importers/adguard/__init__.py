@@ -1,0 +1,1 @@
+"""AdGuard Home's AdGuardHome.yaml."""

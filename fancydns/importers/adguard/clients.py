@@ -1,0 +1,139 @@
+"""AdGuard Home's persistent clients, each of which becomes a ClientGroup."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from fancydns.importers.adguard.upstreams import split_upstreams
+from fancydns.importers.forwarding import ForwardZones, Server
+from fancydns.importers.migration import Migration, Spec, why_invalid
+from fancydns.importers.networks import as_network, client_text, is_inside
+from fancydns.importers.settings import Settings
+from fancydns.model.addresses import Network
+
+
+@dataclass
+class Client:
+    group: str
+    name: str = ""
+    tags: list[str] = field(default_factory=list)
+    options: Spec = field(default_factory=dict)
+    networks: list[Network] = field(default_factory=list)
+    other_ids: list[str] = field(default_factory=list)
+
+
+def filter_options(settings: Settings, whose: str, migration: Migration) -> Spec:
+    """The switches that both the whole server and a client have."""
+    search = settings.section("safe_search")
+    safe = search.flag("enabled") | settings.flag("safesearch_enabled")
+    exempt = [engine for engine in search if engine != "enabled" and not search.flag(engine)]
+    if safe and exempt:
+        migration.remark(f"safe search for {whose} also covers {', '.join(exempt)}")
+    for key in ("safebrowsing_enabled", "parental_enabled"):
+        if settings.flag(key):
+            migration.drop(
+                f"{key} for {whose}", "it is AdGuard's own service; subscribe to a list of that kind"
+            )
+    return {
+        "blocking": None if settings.flag("filtering_enabled", True) else False,
+        "safeSearch": safe or None,
+    }
+
+
+def note_blocked_services(settings: Settings, whose: str, migration: Migration) -> None:
+    if settings.holds("blocked_services", dict):
+        section = settings.section("blocked_services")
+        section.ignore("schedule")
+        services = section.texts("ids")
+    else:
+        services = settings.texts("blocked_services")
+    if services:
+        why = "the file does not hold their domains; add a DomainRule, which can have a schedule"
+        migration.drop(f"blocked services of {whose} ({', '.join(services)})", why)
+
+
+class Clients:
+    def __init__(
+        self, entries: list[Settings], defaults: Spec, zones: ForwardZones, migration: Migration
+    ) -> None:
+        self._migration = migration
+        self._zones = zones
+        self._sets: dict[str, list[Server]] = {}
+        self._default = Client("default", options=defaults)
+        self.all = [self._default, *map(self._client, entries)]
+
+    def _client(self, entry: Settings) -> Client:
+        migration, name = self._migration, entry.text("name")
+        entry.ignore("uid")
+        client = Client(migration.new_name("ClientGroup", name), name, entry.texts("tags"))
+        if entry.flag("use_global_settings", True):
+            entry.ignore(
+                "filtering_enabled",
+                "safe_search",
+                "safesearch_enabled",
+                "safebrowsing_enabled",
+                "parental_enabled",
+            )
+            client.options = dict(self._default.options)
+        else:
+            client.options = filter_options(entry, f"client {name}", migration)
+        if entry.flag("use_global_blocked_services", True):
+            entry.ignore("blocked_services")
+        else:
+            note_blocked_services(entry, f"client {name}", migration)
+        if upstreams := split_upstreams(entry.texts("upstreams"), self._zones, migration, client.group):
+            self._sets[client.group] = upstreams
+            client.options["upstreamSet"] = client.group
+        for text in entry.texts("ids"):
+            spellings = (
+                found
+                for found in (text, f"id:{text}")
+                if not why_invalid("ClientGroup", {"clients": [found]})
+            )
+            if network := as_network(text):
+                client.networks.append(network)
+            elif spelling := next(spellings, None):
+                client.other_ids.append(spelling)
+            else:
+                migration.drop(
+                    f"id {text} of client {name}", "expected an address, a MAC address or a client id"
+                )
+        return client
+
+    def single_out(self, network: Network) -> None:
+        """Give a network that a rule names a group of its own, with the settings that it had."""
+        holders = [
+            (own.prefixlen, client)
+            for client in self.all
+            for own in client.networks
+            if is_inside(network, own)
+        ]
+        holder = max(holders, key=lambda found: found[0])[1] if holders else self._default
+        if holder.networks == [network] and not holder.other_ids:
+            return
+        if network in holder.networks:
+            holder.networks.remove(network)
+        group = self._migration.new_name("ClientGroup", f"{holder.name or 'client'} {client_text(network)}")
+        self.all.append(Client(group, holder.name, holder.tags, holder.options, [network]))
+
+    def named(self, text: str) -> set[str]:
+        """The groups that one value of a rule's `$client` stands for."""
+        if network := as_network(text):
+            return {
+                client.group for client in self.all if any(is_inside(own, network) for own in client.networks)
+            }
+        return {
+            client.group for client in self.all if client.name == text or f"id:{text}" in client.other_ids
+        }
+
+    def tagged(self, tag: str) -> set[str]:
+        return {client.group for client in self.all if tag in client.tags}
+
+    def write(self) -> None:
+        for client in self.all:
+            ids = [*map(client_text, client.networks), *client.other_ids]
+            spec = {"comment": client.name, "clients": ids or None, **client.options}
+            if client is not self._default or any(value is not None for value in client.options.values()):
+                self._migration.add_named("ClientGroup", client.group, spec)
+        if self._sets:
+            self._migration.configure("upstream_sets", self._sets)

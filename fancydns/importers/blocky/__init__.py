@@ -1,0 +1,1 @@
+"""Blocky's config.yml."""

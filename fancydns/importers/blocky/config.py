@@ -1,0 +1,138 @@
+"""The file as a whole."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from fancydns.importers.blocky.clients import Profiles
+from fancydns.importers.blocky.lists import carry_lists
+from fancydns.importers.forwarding import ForwardZones, Server, servers
+from fancydns.importers.local_names import LocalNames
+from fancydns.importers.migration import Migration
+from fancydns.importers.settings import Settings
+from fancydns.importers.zonefile import ZoneRecord, read_records, record_sets
+
+_SCHEMES = {"tcp+udp": "", "tcp-tls": "tls://", "https": "https://", "quic": "quic://"}
+_MODES = {"zeroip": "null_ip", "nxdomain": "nxdomain", "refused": "refused"}
+
+
+def import_blocky(path: Path, timezone: str | None = None) -> Migration:
+    root = Settings.from_yaml(path, "a Blocky config", "upstreams", "upstream", "blocking", "customDNS")
+    migration = Migration()
+    blocking = root.section("blocking")
+    by_pattern = blocking.section("clientGroupsBlock")
+    lists_of: dict[str, list[str]] = {}
+    for key in by_pattern:
+        for pattern in _commas([key.lower()]):
+            lists_of.setdefault(pattern, []).extend(by_pattern.texts(key))
+    named = root.section("clientLookup").section("clients")
+    sets = _carry_upstreams(root, migration)
+    profiles = Profiles(lists_of, sets, {name: named.texts(name) for name in named}, migration)
+    profiles.write()
+    carry_lists(blocking, profiles, timezone, migration)
+    _carry_block_mode(blocking, migration)
+    _carry_conditional(root.section("conditional"), migration)
+    names = LocalNames(migration, "blocky")
+    _carry_custom(root.section("customDNS"), str(path), names, migration)
+    _carry_hosts(root.section("hostsFile"), names, migration)
+    names.write()
+    root.report_the_rest(migration)
+    return migration
+
+
+def _commas(texts: list[str]) -> list[str]:
+    return [part.strip() for text in texts for part in text.split(",") if part.strip()]
+
+
+def _address(text: str) -> str:
+    """Blocky writes `tcp-tls:host:853`, with or without slashes."""
+    found = re.fullmatch(r"(tcp\+udp|tcp-tls|https|quic):(?://)?(.*)", text)
+    return _SCHEMES[found[1]] + found[2] if found else text
+
+
+def _duration(text: str) -> str:
+    """A bare number is minutes."""
+    return f"{text}m" if text.isdecimal() else text
+
+
+def _carry_upstreams(root: Settings, migration: Migration) -> dict[str, str]:
+    """Returns the name of the upstream set for each client pattern that has one."""
+    groups = root.section("upstream") if "upstream" in root else root.section("upstreams").section("groups")
+    sets: dict[str, list[Server]] = {}
+    names = {}
+    for pattern in groups:
+        found = servers(map(_address, groups.texts(pattern)), migration)
+        if found and pattern == "default":
+            migration.configure("upstreams", found)
+        elif found:
+            name = names[pattern.lower()] = migration.new_name("upstream set", pattern)
+            sets[name] = found
+    if sets:
+        migration.configure("upstream_sets", sets)
+    if root.section("upstreams").text("strategy") == "strict":
+        migration.configure("upstream_options.strategy", "ordered")
+    return names
+
+
+def _carry_block_mode(blocking: Settings, migration: Migration) -> None:
+    mode = blocking.text("blockType", "zeroIp")
+    if mode.lower() in _MODES:
+        migration.configure("blocklist.mode", _MODES[mode.lower()])
+    else:
+        migration.drop(f"blockType {mode}", "the modes are null_ip, nxdomain and refused")
+    if ttl := blocking.text("blockTTL"):
+        migration.configure("blocklist.ttl", _duration(ttl))
+
+
+def _carry_conditional(conditional: Settings, migration: Migration) -> None:
+    zones = ForwardZones(migration)
+    mapping = conditional.section("mapping")
+    for zone in mapping:
+        # To Blocky, "." is the names with no dot, and not every name.
+        zones.add(zone.strip("."), map(_address, _commas(mapping.texts(zone))))
+    zones.write()
+    _note_rewrites(conditional, migration)
+
+
+def _note_rewrites(section: Settings, migration: Migration) -> None:
+    rewrite = section.section("rewrite")
+    for source in rewrite:
+        migration.drop(
+            f"rewrite {source} -> {rewrite.text(source)}", "one zone cannot be mapped onto another"
+        )
+
+
+def _carry_custom(custom: Settings, file: str, names: LocalNames, migration: Migration) -> None:
+    """A custom name stands for all below it too."""
+    ttl = _duration(custom.text("customTTL", "1h"))
+    mapping = custom.section("mapping")
+    answers = [(name, answer, ttl) for name in mapping for answer in _commas(mapping.texts(name))]
+    others: dict[str, list[ZoneRecord]] = {}
+    for record in read_records(custom.text("zone"), f"{file}: customDNS.zone"):
+        name = record.name.to_text(omit_final_dot=True)
+        if record.type in ("A", "AAAA", "CNAME"):
+            answers.append((name, record.rdata.to_text(), str(record.ttl)))
+        else:
+            others.setdefault(name, []).append(record)
+    for name, answer, seconds in answers:
+        names.add_host(name, answer, seconds)
+        if not name.startswith("*"):
+            names.add(f"*.{name}", answer, seconds)
+    for name, records in others.items():
+        spec = {"zone": name, "fallthrough": True, "records": record_sets(records, records[0].name, None)}
+        migration.add("DNSZone", name, spec)
+    if answers and custom.flag("filterUnmappedTypes", True):
+        migration.remark(
+            "a custom name's other types, such as MX and TXT, are forwarded; Blocky answered them empty"
+        )
+    _note_rewrites(custom, migration)
+
+
+def _carry_hosts(hosts: Settings, names: LocalNames, migration: Migration) -> None:
+    ttl = _duration(hosts.text("hostsTTL", "1h"))
+    for source in hosts.texts("sources", strip=False) + hosts.texts("filePath"):
+        if "\n" in source:
+            names.read_hosts(source.split("\n"), "hostsFile.sources", ttl)
+        else:
+            migration.drop(f"hosts file {source}", "bring it over with `fancy-dnsctl import hosts`")

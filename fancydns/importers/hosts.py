@@ -1,0 +1,18 @@
+"""A hosts file."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from fancydns.importers.local_names import LocalNames
+from fancydns.importers.migration import Migration, refusal
+from fancydns.loading.text import read_text
+
+
+def import_hosts(path: Path) -> Migration:
+    migration = Migration()
+    names = LocalNames(migration, "hosts")
+    if not names.read_hosts(read_text(path).split("\n"), path.name):
+        raise refusal(path, "is not a hosts file: no line is an address followed by names")
+    names.write()
+    return migration

@@ -1,0 +1,121 @@
+"""What an import gives: objects, a piece of config, and a note on everything else."""
+
+from __future__ import annotations
+
+import json
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from fancydns.model.base import FaultsError
+from fancydns.model.config import Config
+from fancydns.model.objects import API_VERSION, Origin, parse_object
+from fancydns.model.problems import InvalidError, Problem, printable
+from fancydns.model.validation import validate
+
+Spec = dict[str, Any]
+
+# `kubectl apply` keeps a copy of each object in an annotation, which holds at most 256 KB.
+MAX_APPLIED_BYTES = 250_000
+_PART_BYTES = 100_000
+_MAX_NAME = 56
+
+
+def refusal(file: object, message: str, line: int | None = None) -> InvalidError:
+    return InvalidError([Problem(message, str(file), line)])
+
+
+def slug(text: str) -> str:
+    """A name that Kubernetes accepts, as near to `text` as may be."""
+    plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode().lower()
+    return re.sub("[^a-z0-9]+", "-", plain)[:_MAX_NAME].strip("-") or "unnamed"
+
+
+class Migration:
+    def __init__(self) -> None:
+        self.documents: list[dict[str, Any]] = []
+        self.config: dict[str, Any] = {}
+        self.notes: list[str] = []
+        self._taken = {("ClientGroup", "default")}
+        self._last_number: dict[tuple[str, str], int] = {}
+
+    def drop(self, what: str, why: str) -> None:
+        self.notes.append(printable(f"not carried over: {what}: {why}"))
+
+    def remark(self, text: str) -> None:
+        """For something that was carried over, but needs a look."""
+        self.notes.append(printable(f"check: {text}"))
+
+    def new_name(self, kind: str, wish: str) -> str:
+        name = base = slug(wish)
+        while (kind, name) in self._taken:
+            number = self._last_number[kind, base] = self._last_number.get((kind, base), 1) + 1
+            name = f"{base}-{number}"
+        self._taken.add((kind, name))
+        return name
+
+    def add(self, kind: str, wish: str, spec: Spec) -> None:
+        self.add_named(kind, self.new_name(kind, wish), spec)
+
+    def add_named(self, kind: str, name: str, spec: Spec) -> None:
+        """Keys that are None or "" are left out. An object that would be rejected becomes a note."""
+        try:
+            document = _parsed(kind, name, spec)
+        except InvalidError as error:
+            self.drop(
+                f"{kind}/{name}", "; ".join(f"{found.key}: {found.message}" for found in error.problems)
+            )
+            return
+        if len(json.dumps(document, separators=(",", ":"))) > MAX_APPLIED_BYTES:
+            self.remark(f"{kind}/{name} is too large for plain `kubectl apply`; add --server-side")
+        self.documents.append(document)
+
+    def add_in_parts(self, kind: str, wish: str, key: str, items: Iterable[str], spec: Spec) -> None:
+        """As many objects as it takes for each to fit into the cluster."""
+        for part in _parts(items):
+            self.add(kind, wish, {**spec, key: part})
+
+    def configure(self, key: str, value: Any) -> None:
+        """Set a config key such as `blocklist.ttl`, if the resolver would accept the value."""
+        *sections, last = key.split(".")
+        alone = {last: value}
+        for section in reversed(sections):
+            alone = {section: alone}
+        try:
+            validate(Config, alone)
+        except FaultsError as error:
+            self.drop(key, str(error))
+            return
+        target = self.config
+        for section in sections:
+            target = target.setdefault(section, {})
+        target[last] = value
+
+
+def why_invalid(kind: str, spec: Spec) -> str | None:
+    """For trying one value by itself, so that it cannot spoil the object that it shares with others."""
+    try:
+        _parsed(kind, "trial", spec)
+    except InvalidError as error:
+        return error.problems[0].message
+    return None
+
+
+def _parsed(kind: str, name: str, spec: Spec) -> dict[str, Any]:
+    given = {key: value for key, value in spec.items() if value is not None and value != ""}
+    document = {"apiVersion": API_VERSION, "kind": kind, "metadata": {"name": name}, "spec": given}
+    return parse_object(document, Origin("bundle", "import")).document
+
+
+def _parts(items: Iterable[str]) -> Iterator[list[str]]:
+    part: list[str] = []
+    size = 0
+    for item in items:
+        if part and size + len(item) > _PART_BYTES:
+            yield part
+            part, size = [], 0
+        part.append(item)
+        size += len(json.dumps(item)) + 1
+    if part:
+        yield part

@@ -1,0 +1,1 @@
+"""Pi-hole's Teleporter archives: a .tar.gz from version 5, a .zip from version 6."""

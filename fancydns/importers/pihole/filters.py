@@ -1,0 +1,86 @@
+"""Pi-hole's lists and domains.
+
+There an allowed domain beats every block, whatever their groups, and disabling blocking lifts the denied
+domains too. An allowing DomainRule and a BlockList behave just so; a blocking DomainRule would not.
+"""
+
+from __future__ import annotations
+
+import re
+
+from fancydns.importers.migration import Migration, why_invalid
+from fancydns.importers.pihole.clients import Combinations
+from fancydns.importers.pihole.tables import ALLOW_EXACT, ALLOW_REGEX, DENY_EXACT, Item
+from fancydns.importers.subscriptions import subscribe, usable_line
+from fancydns.model.names import host_name
+
+_ALLOW_LIST = 1
+# RE2 would take approximate matching and word edges for plain characters.
+_ONLY_IN_PIHOLE = re.compile(r"\{[^}]*[~#+<-][^}]*\}|\\[<>]")
+
+
+def carry_lists(lists: list[Item], combinations: Combinations, migration: Migration) -> None:
+    for item in lists:
+        action = "allow" if item.type == _ALLOW_LIST else None
+        subscribe(
+            migration, item.text, {"action": action, "comment": item.comment, **combinations.scope(item)}
+        )
+    if any(item.type == _ALLOW_LIST and item.enabled for item in lists):
+        migration.remark("a subscribed allow list also beats the exact denied domains; in Pi-hole it did not")
+
+
+def carry_domains(domains: list[Item], combinations: Combinations, migration: Migration) -> None:
+    # Domains that share an object: its kind, its name and the rest of its spec.
+    shared: dict[tuple[str, str, tuple[tuple[str, object], ...]], list[str]] = {}
+    for item in domains:
+        allow = item.type in (ALLOW_EXACT, ALLOW_REGEX)
+        exact = item.type in (ALLOW_EXACT, DENY_EXACT)
+        what = f"{'allowed' if allow else 'denied'} {'domain' if exact else 'regex'} {item.text}"
+        if allow and (exact or ";" not in item.text):
+            spec = {"action": "allow", "match": "exact" if exact else "regex"}
+            problem = _unportable(item.text) or why_invalid("DomainRule", {**spec, "domains": [item.text]})
+            if problem:
+                migration.drop(what, problem)
+                continue
+            rest = {**spec, "comment": item.comment, **combinations.scope(item)}
+            shared.setdefault(("DomainRule", "pihole-allowed", tuple(rest.items())), []).append(item.text)
+        elif line := _line(item.text, exact, what, migration):
+            rest = {"action": "allow" if allow else None, "format": "adblock", **combinations.scope(item)}
+            key = ("BlockList", "pihole-allowed" if allow else "pihole-denied", tuple(rest.items()))
+            shared.setdefault(key, []).extend([f"! {item.comment}", line] if item.comment else [line])
+    for (kind, wish, pairs), items in shared.items():
+        migration.add_in_parts(
+            kind, wish, "domains" if kind == "DomainRule" else "entries", items, dict(pairs)
+        )
+
+
+def _unportable(pattern: str) -> str | None:
+    return "RE2 has no approximate matching, \\< or \\>" if _ONLY_IN_PIHOLE.search(pattern) else None
+
+
+def _line(text: str, exact: bool, what: str, migration: Migration) -> str | None:
+    try:
+        line = f"|{host_name(text)}^" if exact else _regex_line(text, migration)
+    except ValueError as error:
+        migration.drop(what, str(error))
+        return None
+    return line if usable_line(line, what, migration) else None
+
+
+def _regex_line(text: str, migration: Migration) -> str:
+    pattern, *options = text.split(";")
+    if problem := _unportable(pattern):
+        raise ValueError(problem)
+    modifiers = ""
+    for option in filter(None, options):
+        key, _, value = option.partition("=")
+        if key.lower() == "querytype":
+            types = value.removeprefix("!").split(",")
+            modifiers = "$dnstype=" + "|".join(
+                f"~{name}" if value.startswith("!") else name for name in types
+            )
+        elif key.lower() == "reply" and not re.search("[.:]", value):
+            migration.remark(f"{pattern} blocks in the way of blocklist.mode, not with {option}")
+        else:
+            raise ValueError(f"the option {option} has no counterpart")
+    return f"/{pattern}/{modifiers}"

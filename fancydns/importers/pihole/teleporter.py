@@ -1,0 +1,85 @@
+"""From the files in the archive to the parts that read them."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from fancydns.importers.archive import read_archive
+from fancydns.importers.forwarding import servers
+from fancydns.importers.migration import Migration, refusal
+from fancydns.importers.pihole import options, tables
+from fancydns.importers.pihole.clients import Combinations
+from fancydns.importers.pihole.dnsmasq import Dnsmasq
+from fancydns.importers.pihole.filters import carry_domains, carry_lists
+from fancydns.loading.text import decode_text
+
+# Version 5 writes these from its other settings, and about names that stay local here too.
+_GENERATED = ("01-pihole.conf", "06-rfc6761.conf")
+
+
+class _Members:
+    """The archive's files. Reading one takes it out, so that those left over can be listed."""
+
+    def __init__(self, path: Path) -> None:
+        self.file = str(path)
+        self.left = read_archive(path)
+
+    def find(self, name: str) -> str | None:
+        return next((member for member in self.left if f"/{member}".endswith(f"/{name}")), None)
+
+    def take(self, name: str) -> bytes:
+        return self.left.pop(self.find(name) or "", b"")
+
+    def text(self, name: str) -> str:
+        return decode_text(self.take(name), f"{self.file}: {name}")
+
+
+def import_pihole(path: Path) -> Migration:
+    members = _Members(path)
+    migration = Migration()
+    dnsmasq = Dnsmasq(migration)
+    if members.find("gravity.db") and members.find("pihole.toml"):
+        found = tables.from_database(members.take("gravity.db"), members.file)
+        reads_directory = options.carry_version_6(members.text("pihole.toml"), members.file, dnsmasq)
+    elif members.find("adlist.json") and members.find("group.json"):
+        found = tables.from_json(
+            {name: members.take(name) or b"[]" for name in tables.JSON_FILES}, members.file
+        )
+        text = f"{members.text('setupVars.conf')}\n{members.text('pihole-FTL.conf')}"
+        options.carry_version_5(text, members.file, dnsmasq)
+        dnsmasq.names.read_hosts(members.text("custom.list").split("\n"), "custom.list")
+        reads_directory = True
+    else:
+        raise refusal(
+            path, "is not a Teleporter archive of Pi-hole 5 or 6: it has no gravity.db or adlist.json"
+        )
+    _carry_other_files(members, dnsmasq, reads_directory)
+
+    combinations = Combinations(found["group"], found["client"], dnsmasq.names, migration)
+    combinations.write()
+    carry_lists(found["adlist"], combinations, migration)
+    carry_domains(found["domainlist"], combinations, migration)
+    dnsmasq.write()
+    if upstreams := servers(dict.fromkeys(dnsmasq.upstreams), migration):
+        migration.configure("upstreams", upstreams)
+    return migration
+
+
+def _carry_other_files(members: _Members, dnsmasq: Dnsmasq, reads_directory: bool) -> None:
+    migration = dnsmasq.migration
+    lines = members.text("etc/hosts").split("\n")
+    if any(line.lstrip().startswith("127.") for line in lines):
+        migration.drop("the loopback lines of etc/hosts", "they are about the Pi-hole's own machine")
+    dnsmasq.names.read_hosts(
+        ("" if line.lstrip().startswith("127.") else line for line in lines), "etc/hosts"
+    )
+    for name in sorted(members.left):
+        if "dnsmasq.d/" in name and name.endswith(".conf"):
+            if not reads_directory:
+                migration.drop(name, "misc.etc_dnsmasq_d is off, so Pi-hole did not read it")
+            elif not name.endswith(_GENERATED):
+                dnsmasq.read(members.text(name).split("\n"), name)
+        elif name.endswith("dhcp.leases"):
+            migration.drop(name, "fancy-dns is no DHCP server; add a forward zone for the one that you use")
+        elif members.left[name].strip() not in (b"", b"[]"):
+            migration.drop(name, "it holds no lists, rules or records")

@@ -1,0 +1,42 @@
+"""Lists that are fetched from somewhere, and lines that go into inline ones."""
+
+from __future__ import annotations
+
+import re
+from pathlib import PurePosixPath
+from urllib.parse import quote
+
+from fancydns.importers.migration import Migration, Spec
+from fancydns.lists.formats import adblock
+from fancydns.lists.limits import ListError
+from fancydns.lists.rules import SkippedLineError
+
+
+def subscribe(migration: Migration, location: str, spec: Spec, wish: str = "") -> None:
+    """`location` is a URL, or a path on the old machine."""
+    if location.lower().startswith(("http://", "https://")):
+        url = location
+    else:
+        file = PurePosixPath(location.removeprefix("file:")).name
+        url = f"file:{quote(file)}"
+        migration.remark(f"copy {location} into a directory of blocklist.file_dirs, as {file}")
+    migration.add("BlockList", wish or _name_for(url), {"url": url, **spec})
+
+
+def _name_for(url: str) -> str:
+    """The file and its owner, which on a site that hosts for many is the first part of the path."""
+    host, *path = re.sub(r"^\w+:(//)?([^/]*@)?|[?#].*", "", url).split("/")
+    path = [part for part in path if part]
+    shared = re.search("github|gitlab|bitbucket|codeberg|jsdelivr", host) and len(path) > 1
+    owner = path[0] if shared else host.removeprefix("www.")
+    return f"{owner}-{PurePosixPath(path[-1]).stem}" if path else owner
+
+
+def usable_line(line: str, what: str, migration: Migration) -> bool:
+    """Whether a list in adblock format would use the line. If not, says so."""
+    try:
+        adblock.parse(line)
+    except (SkippedLineError, ListError) as error:
+        migration.drop(what, str(error))
+        return False
+    return True
