@@ -13,6 +13,6 @@ def import_hosts(path: Path) -> Migration:
     migration = Migration()
     names = LocalNames(migration, "hosts")
     if not names.read_hosts(read_text(path).split("\n"), path.name):
-        raise refusal(path, "is not a hosts file: no line is an address followed by names")
+        raise refusal(path, "is not a hosts file: expected lines of an address followed by names")
     names.write()
     return migration

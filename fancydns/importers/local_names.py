@@ -57,10 +57,10 @@ class LocalNames:
         except ValueError:
             pass  # a CNAME, or reported just now
 
-    def read_hosts(self, lines: Iterable[str], source: str, ttl: str = "") -> int:
-        """Returns the number of lines that were understood."""
+    def read_hosts(self, lines: Iterable[str], source: str, ttl: str = "") -> bool:
+        """Returns whether most lines were understood."""
         own: dict[str, None] = {}
-        understood = 0
+        understood = misread = 0
         for number, line in enumerate(lines, 1):
             fields = line.partition("#")[0].split()
             if not fields:
@@ -74,10 +74,11 @@ class LocalNames:
                     self._host_line(parse_address(fields[0]), names, ttl)
                 understood += 1
             except ValueError as error:
+                misread += 1
                 self._migration.drop(f"{source}, line {number}, {line.strip()[:80]!r}", str(error))
         if own:
             self._migration.drop(f"{source}, {', '.join(own)}", "every machine answers for these by itself")
-        return understood
+        return understood >= max(misread, 1)
 
     def _host_line(self, address: Address, names: list[str], ttl: str) -> None:
         for name in names:

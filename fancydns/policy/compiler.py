@@ -111,8 +111,7 @@ class Compiler:
             membership=self._membership,
             allow_from=PrefixTable((network, True) for network in networks),
             stages=stages,
-            question_stages=only if records_only else stages.for_questions(),
-            target_stages=stages.for_targets(),
+            order=only if records_only else stages.in_use(),
             parents=() if records_only else parents,
         )
 

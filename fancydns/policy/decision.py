@@ -46,5 +46,3 @@ class Decision(NamedTuple):
     until: float = inf
     # An allow rule or list matched the name, so its CNAME targets are not blocked either.
     allowed: bool = False
-    # False inside a forward zone that block lists do not apply to.
-    filtered: bool = True

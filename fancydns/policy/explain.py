@@ -93,7 +93,7 @@ def _candidates(policy: Policy, ask: Ask) -> list[Candidate]:
     for claimed in stages.overrides.matching_names(ask):
         claimants = stages.overrides.claims.claimants(claimed, ask.group)
         found += [Candidate(entry.reason(claimed), "answer") for entry in claimants]
-    for stage in policy.question_stages:
+    for stage in policy.order:
         if stage in (stages.rules, stages.overrides, stages.block_lists, stages.upstreams):
             continue
         if (decision := stage.decide(ask)) and (decision.answer or decision.route):

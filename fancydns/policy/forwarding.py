@@ -30,9 +30,8 @@ class Forward(NamedTuple):
         reason = ask.allowed_by or self.reason
         # By position, which takes half the time of keywords, on the path of every miss.
         return Decision(
-            Outcome.FORWARDED, reason, 0, (), (), False, self.route, ask.name,
-            None, ask.until, allowed, self.filtered,
-        )  # fmt: skip
+            Outcome.FORWARDED, reason, 0, (), (), False, self.route, ask.name, None, ask.until, allowed
+        )
 
 
 class ForwardZones:
@@ -40,12 +39,14 @@ class ForwardZones:
 
     def __init__(self, zones: Sequence[ForwardZone]) -> None:
         self.by_zone: dict[str, list[tuple[Audience, Forward]]] = {}
+        self.routes: set[str] = set()
         self.parents = Parents()
         for index, zone in sorted(enumerate(zones), key=lambda item: item[1].groups is None):
             reason = Reason(None, CONFIG, f"forward zone {zone.zone or '.'}")
             forward = Forward(zone_route(index, zone.zone), reason, zone.filter)
             self.by_zone.setdefault(zone.zone, []).append((Audience.of(zone), forward))
             self.parents.add([zone.zone], Audience.of(zone))
+            self.routes.add(forward.route)
 
     def __bool__(self) -> bool:
         return bool(self.by_zone)

@@ -43,8 +43,7 @@ class Policy:
     membership: Membership
     allow_from: PrefixTable[bool]
     stages: Stages
-    question_stages: Sequence[Stage]
-    target_stages: Sequence[Stage]
+    order: Sequence[Stage]  # those stages that have anything to decide with
     parents: Sequence[Parents]
 
     @property
@@ -59,7 +58,7 @@ class Policy:
         if group is None:
             return OUTSIDER
         ask = Ask(group, name, qtype, now, inf)
-        decision = self._first(self.question_stages, ask)
+        decision = self._first(ask)
         assert decision is not None  # the last stage always decides
         return decision if decision.route else self._follow(decision, ask)
 
@@ -71,22 +70,20 @@ class Policy:
         ask = Ask(group, target, qtype, now, via.until)
         if via.allowed:
             ask.allowed_by = via.reason
-        decision = self._first(self.target_stages, ask)
+        # The target has been looked up already. A forward zone's server may also know private names.
+        from_zone = via.route in self.stages.forward_zones.routes
+        decision = self._first(ask, self.stages.stay_local if from_zone else self.stages.upstreams)
         if decision is None:
             allowed = ask.allowed_by is not None
-            return Decision(
-                Outcome.FORWARDED,
-                via.reason,
-                route=via.route,
-                target=target,
-                until=ask.until,
-                allowed=allowed,
-                filtered=via.filtered,
+            return via._replace(
+                outcome=Outcome.FORWARDED, answer=(), target=target, until=ask.until, allowed=allowed
             )
         return decision if decision.route else self._follow(decision, ask)
 
-    def _first(self, stages: Sequence[Stage], ask: Ask) -> Decision | None:
-        for stage in stages:
+    def _first(self, ask: Ask, stop_at: Stage | None = None) -> Decision | None:
+        for stage in self.order:
+            if stage is stop_at:
+                break
             decision = stage.decide(ask)
             if decision is None:
                 continue
@@ -110,7 +107,7 @@ class Policy:
             allowed_by = ask.allowed_by
             ask = Ask(ask.group, last.target, ask.qtype, ask.now, ask.until)
             ask.allowed_by = allowed_by
-            following = self._first(self.question_stages, ask)
+            following = self._first(ask)
             assert following is not None
             last = following
             chain += last.answer

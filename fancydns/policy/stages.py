@@ -31,9 +31,5 @@ class Stages(NamedTuple):
     stay_local: StayLocal
     upstreams: Upstreams
 
-    def for_questions(self) -> tuple[Stage, ...]:
+    def in_use(self) -> tuple[Stage, ...]:
         return tuple(stage for stage in self if stage)
-
-    def for_targets(self) -> tuple[Stage, ...]:
-        """A CNAME target in a forwarded answer has been looked up already, so needs no last resort."""
-        return tuple(stage for stage in self[: self._fields.index("stay_local")] if stage)

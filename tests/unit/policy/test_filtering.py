@@ -238,6 +238,10 @@ class TestTargetsOfForwardedAnswers:
     def test_local_data_answers_for_a_target(self, follow):
         assert values(follow("ok.example", "git.example")) == ["10.0.0.1"]
 
+    def test_a_public_answer_cannot_speak_for_names_that_stay_local(self, follow):
+        assert values(follow("www.example", "localhost")) == ["127.0.0.1"]
+        assert follow("www.example", "nas.home.arpa").rcode == NXDOMAIN
+
     def test_a_target_in_a_forward_zone_is_asked_there(self, follow):
         assert follow("www.example", "a.corp").route == zone_route(0, "corp")
 
