@@ -1,6 +1,5 @@
 """The one reader of users' YAML and JSON, and the one writer."""
 
-import contextlib
 import json
 import re
 from collections.abc import Iterator
@@ -22,6 +21,9 @@ __all__ = ["dump_documents", "parse_documents", "read_documents"]
 # Each repair parses the text again, so there are few of them, and only in files of a config's size.
 _MAX_REPAIRS = 30
 _MAX_REPAIRED_LENGTH = 100_000
+_STAND_IN = "\uf8fd"  # A private-use character.
+_ESCAPED_STAND_IN = re.compile(r"\\u(0000)?f8fd", re.IGNORECASE)
+_COLON_IN_WORD = re.compile(r""":(?:(?<!["'\]}]:)(?=[^\s,\[\]{}])|(?<=::)(?=[,\]}]))""")
 _SPECIAL = r"""\[[0-9a-fA-F]*:[\w:.%]*\](?=[:/])|\$\{[^}"'\\]*\}"""
 _QUOTED_OR_WORD = re.compile(rf""""(?:[^"\\]|\\.)*"|'[^']*'|(?P<word>(?:{_SPECIAL}|[^\s,\[\]{{}}"'\\])+)""")
 _SURROGATE_PAIR = re.compile(r"(?<!\\)(?:\\\\)*\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w")
@@ -45,9 +47,8 @@ def parse_documents(text: str, name: str) -> LocatedList:
     """The documents that are not empty; see `yamltree` for their form. Raises InvalidError."""
     text = _as_yaml(text)
     try:
-        with contextlib.suppress(ImportError, YAMLError, UnicodeError):
-            return TreeBuilder(_fast_events(text)).documents()
-        return _parse_tolerantly(text, name)
+        documents = _parse_quickly(text, name)
+        return _parse_tolerantly(text, name) if documents is None else documents
     except TreeError as error:
         raise InvalidError([Problem(str(error), name, error.line)]) from None
 
@@ -60,11 +61,29 @@ def _as_yaml(text: str) -> str:
     return text
 
 
+def _parse_quickly(text: str, name: str) -> LocatedList | None:
+    """The C parser is ten times as fast. None leaves the text to the more tolerant one in Python."""
+    if _STAND_IN in text or _ESCAPED_STAND_IN.search(text):
+        return None
+    try:
+        return TreeBuilder(_fast_events(text)).documents()
+    except MarkedYAMLError as error:
+        # A second opinion on a large file, say one caught in mid-write, would cost many seconds.
+        if len(text) > _MAX_REPAIRED_LENGTH and "unexpected ':'" not in str(error.problem):
+            raise _syntax_error(error, text.split("\n"), name) from None
+    except (ImportError, YAMLError, UnicodeError):
+        pass
+    return None
+
+
 def _fast_events(text: str) -> Iterator[Any]:
-    """The C parser is ten times as fast, but refuses some valid YAML, such as `[127.0.0.1:53]`."""
+    """The C parser refuses the valid `[127.0.0.1:53]`, so colons within words are hidden from it."""
     from _ruamel_yaml import CParser
 
-    return iter(CParser(text).get_event, None)
+    for event in iter(CParser(_COLON_IN_WORD.sub(_STAND_IN, text)).get_event, None):
+        if _STAND_IN in getattr(event, "value", ""):
+            event.value = event.value.replace(_STAND_IN, ":")
+        yield event
 
 
 def _parse_tolerantly(text: str, name: str) -> LocatedList:
@@ -78,10 +97,10 @@ def _parse_tolerantly(text: str, name: str) -> LocatedList:
             line = "\n".join(lines).count("\n", 0, error.position) + 1
             raise InvalidError([Problem("holds a control character", name, line)]) from None
         except MarkedYAMLError as error:
-            index = min((error.problem_mark or error.context_mark).line, len(lines) - 1)
+            index = _line_index(error, lines)
             repaired = _QUOTED_OR_WORD.sub(_quote_if_special, lines[index]) if repairs else lines[index]
             if repaired == lines[index]:
-                raise InvalidError([Problem(_explain(error, lines, index), name, index + 1)]) from None
+                raise _syntax_error(error, lines, name) from None
             lines[index] = repaired
             repairs -= 1
         except (YAMLError, ValueError, OverflowError, AssertionError):
@@ -94,12 +113,17 @@ def _quote_if_special(found: re.Match[str]) -> str:
     return f'"{word}"' if word and re.search(_SPECIAL, word) else found[0]
 
 
-def _explain(error: MarkedYAMLError, lines: list[str], index: int) -> str:
+def _line_index(error: MarkedYAMLError, lines: list[str]) -> int:
+    return min(int((error.problem_mark or error.context_mark).line), len(lines) - 1)
+
+
+def _syntax_error(error: MarkedYAMLError, lines: list[str], name: str) -> InvalidError:
     """Never quotes the line, which may hold a key."""
     cause = re.sub(r" '!.*'", "", str(error.problem or error.context))
     message = f"is not valid YAML: {cause}"
     if error.context and error.context_mark and error.problem:
         message += f" ({error.context} from line {error.context_mark.line + 1})"
+    index = _line_index(error, lines)
     nearby = [line[:1000] for line in reversed(lines[max(index - 1, 0) : index + 1])]
     hint = next((hint for line in nearby for pattern, hint in _HINTS if pattern.search(line)), None)
-    return f"{message}; {hint}" if hint else message
+    return InvalidError([Problem(f"{message}; {hint}" if hint else message, name, index + 1)])

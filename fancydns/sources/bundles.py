@@ -17,9 +17,9 @@ log = logging.getLogger(__name__)
 
 # Polling, unlike inotify, also sees swapped links, directories that appear, and network mounts.
 POLL_INTERVAL = 0.25
-# With thousands of files the polls are spaced out to stay within this share of a core.
+# With hundreds of files, idle polls are spaced out to stay near this share of a core.
 _CPU_SHARE = 0.01
-_LONGEST_INTERVAL = 2.0
+_LONGEST_INTERVAL = 1.0
 # A file this young may change again without a change in its timestamps.
 _CLOCK_TICK_NS = 20_000_000
 _RETRY_INTERVAL = 10.0
@@ -40,7 +40,7 @@ class BundleSource:
         self._seen: dict[Path, Signature] = {}
         self._path_problems: tuple[Problem, ...] | None = None
         self._retry_at = 0.0
-        self._scan_cost = 0.0
+        self._interval = POLL_INTERVAL
         self._current = Contribution()
         self._health = Health()
         self._update(at_once=True)
@@ -74,9 +74,7 @@ class BundleSource:
         self._announce(at_once=False)
 
     def _watch(self) -> None:
-        while not self._stopping.wait(
-            min(max(POLL_INTERVAL, self._scan_cost / _CPU_SHARE), _LONGEST_INTERVAL)
-        ):
+        while not self._stopping.wait(self._interval):
             try:
                 self.poll()
             except Exception:
@@ -101,7 +99,8 @@ class BundleSource:
     def _update(self, *, at_once: bool) -> None:
         started = time.thread_time()
         seen, path_problems = self._scan()
-        self._scan_cost = time.thread_time() - started
+        affordable = min((time.thread_time() - started) / _CPU_SHARE, _LONGEST_INTERVAL)
+        self._interval = max(POLL_INTERVAL, affordable) if seen == self._seen else POLL_INTERVAL
         # An unreadable file may heal with no change that shows, as when descriptors ran out.
         retry = at_once or time.monotonic() >= self._retry_at
         if retry:

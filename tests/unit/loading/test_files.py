@@ -113,6 +113,19 @@ def test_a_damaged_bundle_gives_problems_that_name_the_file(at, noise):
     assert all(problem.file == "f" for problem in bundle.problems)
 
 
+@pytest.mark.usefixtures("either_parser")
+def test_colons_within_words():
+    text = "a:b: [::1, 10.0.0.1:53, fd12::/8, id:x, 'q:r', {u: https://a/b}, fd12::]\nc: {\"d\":1}"
+    words = ["::1", "10.0.0.1:53", "fd12::/8", "id:x", "q:r", {"u": "https://a/b"}, "fd12::"]
+    assert parse_documents(text, "f") == [{"a:b": words, "c": {"d": 1}}]
+    assert parse_documents('["\\uF8FD", a:b]', "f") == [["\uf8fd", "a:b"]]
+
+
+def test_a_mistake_in_a_large_file_has_its_line():
+    with pytest.raises(InvalidError, match=r"f:6001: .* in quotes"):
+        parse_documents("- [fd12::1, 10.0.0.1]\n" * 6000 + "- @\n", "f")
+
+
 TEXT = st.text() | st.sampled_from(
     ["no", "Y", "null", "1e3", "0x1f", "010", "21:00", "2027-01-04", "<<", "a: b", "1_0"]
 )
