@@ -23,7 +23,7 @@ _MAX_REPAIRS = 30
 _MAX_REPAIRED_LENGTH = 100_000
 _STAND_IN = "\uf8fd"  # A private-use character.
 _ESCAPED_STAND_IN = re.compile(r"\\u(0000)?f8fd", re.IGNORECASE)
-_COLON_IN_WORD = re.compile(r""":(?:(?<!["'\]}]:)(?=[^\s,\[\]{}])|(?<=::)(?=[,\]}]))""")
+_COLON_IN_WORD = re.compile(r""":(?:(?<!["']:)(?=[^\s,\[\]{}])|(?<=::)(?=[,\]}]))""")
 _SPECIAL = r"""\[[0-9a-fA-F]*:[\w:.%]*\](?=[:/])|\$\{[^}"'\\]*\}"""
 _QUOTED_OR_WORD = re.compile(rf""""(?:[^"\\]|\\.)*"|'[^']*'|(?P<word>(?:{_SPECIAL}|[^\s,\[\]{{}}"'\\])+)""")
 _SURROGATE_PAIR = re.compile(r"(?<!\\)(?:\\\\)*\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w")
