@@ -19,9 +19,9 @@ class FaultyProxy:
         self._server = ThreadingHTTPServer((cluster.address, 0), _Handler)
         self._server.proxy = self
         self._server.handle_error = lambda *_: None
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.load_cert_chain(cluster.ca_file, cluster.ca_file.with_suffix(".key"))
-        self._server.socket = context.wrap_socket(self._server.socket, server_side=True)
+        self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self.tls.load_cert_chain(cluster.ca_file, cluster.ca_file.with_suffix(".key"))
+        self._server.socket = self.tls.wrap_socket(self._server.socket, server_side=True)
         self.server = f"https://{cluster.address}:{self._server.server_port}"
         self.relays = set()
         threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()

@@ -20,7 +20,7 @@ from fancydns.cli.ctl.doctor.host import Host
 from fancydns.cli.ctl.doctor.resolv_conf import check_resolv_conf
 from fancydns.cli.ctl.doctor.result import Result, finding
 from fancydns.cli.ctl.doctor.service import ask_status, check_service
-from fancydns.model.problems import InvalidError, Problem, printable
+from fancydns.model.problems import InvalidError, printable
 from fancydns.resolver.invocation import Invocation
 
 # In the order in which one fault leads to the next, so that the first finding is the one to fix first.
