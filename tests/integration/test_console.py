@@ -68,7 +68,7 @@ def run(*args, **environ):
 def test_only_these_routes_are_open_and_only_these_posts_change_nothing():
     routes = (*API_ROUTES, *PAGE_ROUTES)
     assert {label(route) for route in routes if route.role is None} == {
-        *("GET /healthz", "GET /readyz", "GET /static/app.js", "GET /sign-in", "POST /sign-in")
+        *("GET /healthz", "GET /readyz", "GET /static/<edition>/app.js", "GET /sign-in", "POST /sign-in")
     }
     harmless = {label(route) for route in routes if route.method != "GET" and route.role is Role.READ}
     assert harmless == {"POST /sign-out", "POST /blocklists/as-yaml", "POST /blocklists/as-form"}

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 _TIMEOUT = 8.0
 _PROBE_TIMEOUT = 0.4
-_OWN_SECTIONS = ("api", "runtimes", "kubernetes", "bundles", "log")
+_OWN_SECTIONS = {"api", "runtimes", "kubernetes", "bundles", "log"}
 
 
 @dataclass(frozen=True)
@@ -44,12 +44,11 @@ class Settings:
         found = [Problem(text, key=key_text(("api", *path))) for path, text in self.api.faults()]
         if not self.api.enabled:
             found.append(Problem("the console cannot run with its API off", key="api.enabled"))
-        defaults = Config()
-        given = {
-            key for key, value in self.config if key not in _OWN_SECTIONS and value != getattr(defaults, key)
-        }
-        # The console blocks nothing, and its config may say so.
-        unused = given - (set() if self.config.blocklist.enabled else {"blocklist"})
+        sections = {key: getattr(self.config, key) for key in self.config.model_fields_set - _OWN_SECTIONS}
+        # The console blocks nothing, and its config may say so. The flags fill in an empty `records_file`.
+        unused = [key for key, value in sections.items() if getattr(value, "model_fields_set", True)]
+        if not self.config.blocklist.enabled:
+            unused.remove("blocklist")
         return found + [Problem("only a resolver uses this", key=key, warning=True) for key in sorted(unused)]
 
 
@@ -82,8 +81,10 @@ class Console:
         """Raises InvalidError or OSError, and then nothing has changed."""
         api, store = settings.api, store_of(settings.config)
         self._server.apply(self._server.prepare(api.listen, api.tls, self.build(settings, store)))
-        for warning in (*settings.problems(), *self._server.health().degraded):
-            log.warning("%s", warning)
+        for problem in settings.problems():
+            log.warning("%s: %s", problem.key, problem.message)
+        for reason in self._server.health().degraded:
+            log.warning("%s", reason)
         if store is None:
             log.warning("saving is off: set kubernetes.kubeconfig or bundles.write_dir")
         scheme = "https" if api.tls.cert_file else "http"

@@ -38,7 +38,7 @@ class EditableFile:
                 ):
                     alone = not self._is_json and documents == [found]
                     self._places[ref] = (index, documents, found)
-                    self.objects[ref] = _stored(found, path, without_markers(piece) if alone else None)
+                    self.objects[ref] = _stored(ref, found, path, without_markers(piece) if alone else None)
             self._documents += len(documents)
             line += piece.count("\n")
 
@@ -97,11 +97,17 @@ def _swapped(value: Any, old: Document, new: list[Document]) -> Any:
     return value
 
 
-def _stored(found: Document, path: Path, text: str | None) -> Stored:
+def _stored(ref: str, found: Document, path: Path, text: str | None) -> Stored:
     try:
         document = parse_object(found, Origin("bundle", str(path))).document
     except InvalidError:  # Listed all the same, so that it can be repaired or deleted.
         document = plain(found)
+        metadata = {key: value for key, value in document["metadata"].items() if _fits(key, value)}
+        document["metadata"] = metadata | {"name": ref.partition("/")[2]}
     content = json.dumps(found) if text is None else text
     document["metadata"]["resourceVersion"] = hashlib.sha256(content.encode()).hexdigest()[:16]
     return Stored(document, str(path), text)
+
+
+def _fits(key: str, value: Any) -> bool:
+    return key not in ("labels", "annotations") or isinstance(value, dict)

@@ -88,8 +88,8 @@ def _metadata(given: Document, current: Stored | None) -> Document:
     shown = exported(current.document)["metadata"]
     for key in ("labels", "annotations"):
         if key in given["metadata"]:
-            had = kept.get(key) if isinstance(kept.get(key), dict) else {}
-            unseen = {name: had[name] for name in had or () if name not in shown.get(key, ())}
+            had = kept.get(key) or {}
+            unseen = {name: had[name] for name in had if name not in shown.get(key, ())}
             kept[key] = unseen | given["metadata"][key]
             if not kept[key]:
                 del kept[key]

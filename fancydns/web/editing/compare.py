@@ -9,6 +9,7 @@ from fancydns.web.editing.rewrite import fingerprint
 from fancydns.web.editing.store import Document
 
 _MAX_LINES = 2000
+_FIRST_KEYS = ("apiVersion", "kind", "metadata", "name", "zone", "names", "type", "values")
 
 
 def changes(before: Document | None, after: Document) -> list[str]:
@@ -16,7 +17,7 @@ def changes(before: Document | None, after: Document) -> list[str]:
     if before == after:
         return []
     old, new = (
-        dump_documents([each]).splitlines() if each else [] for each in (before, _ordered_like(before, after))
+        dump_documents([in_reading_order(each)]).splitlines() if each else [] for each in (before, after)
     )
     lines = [" …" if line.startswith("@@") else line for line in islice(unified_diff(old, new), 3, None)]
     if len(lines) > _MAX_LINES:
@@ -24,14 +25,12 @@ def changes(before: Document | None, after: Document) -> list[str]:
     return lines
 
 
-def _ordered_like(model: Any, value: Any) -> Any:
-    """The cluster sorts keys and people do not: that is no difference."""
-    if isinstance(model, dict) and isinstance(value, dict):
-        keys = [*(key for key in model if key in value), *value]
-        return {key: _ordered_like(model.get(key), value[key]) for key in dict.fromkeys(keys)}
-    if isinstance(model, list) and isinstance(value, list) and model:
-        return [_ordered_like(model[0], item) for item in value]
-    return value
+def in_reading_order(value: Any) -> Any:
+    """The cluster sorts keys by the alphabet and a file has them in any order; neither reads well or compares."""
+    if isinstance(value, dict):
+        keys = [*(key for key in _FIRST_KEYS if key in value), *sorted(value)]
+        return {key: in_reading_order(value[key]) for key in dict.fromkeys(keys)}
+    return [in_reading_order(item) for item in value] if isinstance(value, list) else value
 
 
 def combined(base: Any, mine: Any, theirs: Any, clashes: list[str], path: str = "") -> Any:

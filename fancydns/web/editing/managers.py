@@ -12,10 +12,7 @@ _MANAGED_BY = {"helm": "Helm", "argocd": "Argo CD", "flux": "Flux"}
 
 
 def manager_of(metadata: Mapping[str, Any]) -> str | None:
-    marks: dict[str, Any] = {}
-    for key in ("labels", "annotations"):
-        if isinstance(metadata.get(key), dict):
-            marks |= metadata[key]
+    marks = (metadata.get("labels") or {}) | (metadata.get("annotations") or {})
     for tool, keys in _MARKS.items():
         if any(key in marks for key in keys):
             return tool

@@ -10,7 +10,7 @@ from bottle import HTTPResponse
 
 from fancydns.loading.yamlfile import parse_documents
 from fancydns.model.located import plain
-from fancydns.model.objects import API_VERSION, Kind, exported
+from fancydns.model.objects import API_VERSION, KINDS, Kind, exported
 from fancydns.model.problems import InvalidError
 from fancydns.web.access import Role
 from fancydns.web.editing import changes, compare
@@ -46,9 +46,9 @@ def _render(visit: Visit, page: KindPage, catalog: Catalog, entry: Entry | None)
     setup = {
         "name": entry and entry.name,
         "version": entry.version if entry else NEW,
-        "document": _editable(entry.document) if entry else blank,
+        "document": exported(entry.document) if entry else blank,
         "nameField": NAME_FIELD,
-        "fields": fields_of(page, group_names(visit.site)),
+        "fields": fields_of(page, _groups(visit)),
         "actions": visit.url(f"/{page.plural}"),
     }
     editable = visit.may_save and not catalog.outage and setup["version"] is not None
@@ -57,13 +57,21 @@ def _render(visit: Visit, page: KindPage, catalog: Catalog, entry: Entry | None)
     )
 
 
+def _groups(visit: Visit) -> list[str]:
+    """The store's too: a resolver may be down, or not have a new group yet."""
+    names = set(group_names(visit.site))
+    with suppress(ApiError):
+        names |= {group.name for group in visit.store.list(KINDS["ClientGroup"]).objects}
+    return sorted(names)
+
+
 def to_yaml(visit: Visit, plural: str) -> HTTPResponse:
     text = _text(visit, "text")
     if text is None and (name := _text(visit, "name")) and visit.site.store:
         with suppress(ApiError):  # The comments are lost with the store; the YAML can still be shown.
             stored = visit.site.store.get(PAGES[plural].kind, name)
             text = stored.text if stored else None
-    return json_reply({"text": as_yaml(_typed(visit), text)})
+    return json_reply({"text": as_yaml(compare.in_reading_order(_typed(visit)), text)})
 
 
 def to_form(visit: Visit, plural: str) -> HTTPResponse:
@@ -114,7 +122,7 @@ def _conflict(visit: Visit, kind: Kind, mine: Document, version: str) -> HTTPRes
 
 
 def _both_edits(visit: Visit, mine: Document, current: Stored) -> dict[str, Any]:
-    base, theirs = visit.json.get("base"), _editable(current.document)
+    base, theirs = visit.json.get("base"), exported(current.document)
     clashes: list[str] = []
     combined = compare.combined(base, mine, theirs, clashes)
     return {
@@ -123,15 +131,10 @@ def _both_edits(visit: Visit, mine: Document, current: Stored) -> dict[str, Any]
         "changes": compare.changes(base, theirs) or [" Only its comments or its bookkeeping."],
         "combined": combined,
         "clashes": clashes,
-        "text": with_comments_of(current.text, as_yaml(combined, _text(visit, "text") or current.text)),
+        "text": with_comments_of(
+            current.text, as_yaml(compare.in_reading_order(combined), _text(visit, "text") or current.text)
+        ),
     }
-
-
-def _editable(document: Document) -> Document:
-    try:
-        return exported(document)
-    except (AttributeError, TypeError):  # A bundle's object with annotations that are not a mapping.
-        return document
 
 
 def _typed(visit: Visit) -> Document:

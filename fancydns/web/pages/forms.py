@@ -25,6 +25,27 @@ _EXAMPLES = {
     "addresses": "192.168.1.20",
     "zone": "home.arpa",
 }
+# The schema's descriptions are written for YAML. These say the same about a switch or a choice.
+_HELP = {
+    "enabled": "Turn it off to keep it without using it.",
+    "groups": "With none ticked, it is for everybody.",
+    "exceptGroups": "These groups are left out.",
+    "match": "A regular expression is in RE2 syntax.",
+    "action": "An allowed name gets past the block lists.",
+    "schedule": "Without one, it is in force at all times.",
+    "records": "A name without a final dot lies within the zone; @ is the zone itself. SOA and NS are supplied.",
+    "fallthrough": "Look a name up as usual if it is not here, instead of answering that it does not exist.",
+    "blocking": "Apply the block lists to this group. Domain rules hold either way.",
+    "pausedUntil": "The block lists are suspended for this group until then.",
+}
+_WORDING = {
+    "suffix": "The name and all below it",
+    "exact": "Exactly the name",
+    "regex": "A regular expression",
+    "block": "Block",
+    "allow": "Allow",
+    "auto": "Detect it",
+}
 _BY_KEY = {"timezone": "suggested", "from": "clock", "to": "clock", "records": "records"}
 _BY_KEY |= {"groups": "choices", "exceptGroups": "choices"}
 _BY_TYPE = {"boolean": "toggle", "integer": "number", "object": "section"}
@@ -47,11 +68,12 @@ def _field(key: str, schema: Schema, groups: Sequence[str]) -> dict[str, Any]:
     return {
         "key": key,
         "label": _LABELS.get(key) or re.sub("([A-Z])", r" \1", key).capitalize(),
-        "help": schema.get("description", "").replace("`", ""),
+        "help": _HELP.get(key) or re.sub('`"?(.*?)"?`', r"“\1”", schema.get("description", "")),
         "control": _BY_KEY.get(key) or _control(schema),
         "default": default,
         "placeholder": _EXAMPLES.get(key, str(default) if shows_default else None),
         "options": groups if key in ("groups", "exceptGroups") else inner.get("enum", []),
+        "wording": {value: _WORDING[value] for value in schema.get("enum", ()) if value in _WORDING},
         "fields": _fields(inner, groups),
     }
 

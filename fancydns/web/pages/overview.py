@@ -30,6 +30,7 @@ def show(visit: Visit) -> HTTPResponse:
         span=span,
         ranges=_RANGES,
         stats=stats,
+        names=visit.site.client_names.of(row["client"] for row in (stats["top_clients"] if stats else ())),
         chart=stats and chart_of(stats["series"], stats["step"]),
         failures=figures.failures | statuses.failures,
         troubles=troubles_of(

@@ -73,6 +73,7 @@ def show(visit: Visit) -> HTTPResponse:
     return visit.render(
         "log.html",
         page=page,
+        names=visit.site.client_names.of(row["client"] for row in page.rows),
         filters=filters,
         newest=not cursor,
         mistake=next((error.message for error in page.failures.values() if error.status == 400), None),

@@ -94,8 +94,8 @@ def _has_lapsed(old: Stored) -> bool:
 
 
 def _one_click(stored: Stored) -> Object[Any] | None:
-    labels = stored.document["metadata"].get("labels")
-    return _parsed(stored) if isinstance(labels, dict) and _LABEL.items() <= labels.items() else None
+    labels = stored.document["metadata"].get("labels") or {}
+    return _parsed(stored) if _LABEL.items() <= labels.items() else None
 
 
 def _parsed(stored: Stored) -> Object[Any] | None:

@@ -1,6 +1,5 @@
 """Puts the pages together as one WSGI application."""
 
-import hashlib
 import logging
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -18,6 +17,7 @@ from fancydns.web.client import Api
 from fancydns.web.errors import ApiError
 from fancydns.web.jsonapp import json_reply
 from fancydns.web.pages import (
+    assets,
     controls,
     editor,
     fleet,
@@ -39,7 +39,6 @@ from fancydns.web.pages.visit import Route, Site, Visit
 log = logging.getLogger(__name__)
 
 _FILES = files("fancydns.web.pages")
-_TYPES = {"css": "text/css; charset=utf-8", "js": "text/javascript; charset=utf-8", "svg": "image/svg+xml"}
 _TITLES = {401: "You are signed out", 403: "That is not allowed", 404: "There is no such page"}
 
 
@@ -111,23 +110,12 @@ def _templates() -> Environment:
     loader = FunctionLoader(lambda name: (_FILES / "templates" / name).read_text(encoding="utf-8"))
     templates = Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     templates.filters.update(wording.FILTERS)
-    templates.globals["sections"] = SECTIONS
+    templates.globals |= {"sections": SECTIONS, "assets": assets.directory()}
     return templates
 
 
-def _static(visit: Visit, name: str) -> HTTPResponse:
-    file = _FILES / "static" / name
-    if not file.is_file():
-        raise ApiError(404, "check the address")
-    content = file.read_bytes()
-    headers = {"ETag": f'"{hashlib.sha256(content).hexdigest()[:16]}"', "Cache-Control": "no-cache"}
-    if visit.request.environ.get("HTTP_IF_NONE_MATCH") == headers["ETag"]:
-        return HTTPResponse(b"", 304, headers)
-    return HTTPResponse(content, 200, headers | {"Content-Type": _TYPES[name.rpartition(".")[2]]})
-
-
 ROUTES = (
-    Route("GET", r"/static/<name:re:[a-z]{1,30}\.(?:css|js|svg)>", None, _static),
+    *assets.ROUTES,
     *signin.ROUTES,
     *overview.ROUTES,
     *querylog.ROUTES,

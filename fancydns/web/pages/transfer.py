@@ -101,7 +101,7 @@ def _step(new: Object[Any], current: Stored | None, findings: Findings) -> Step:
     # As with kubectl apply, labels and annotations that the bundle does not mention stay.
     had, metadata = current.document["metadata"], dict(new.metadata)
     for key in ("labels", "annotations"):
-        if isinstance(had.get(key), dict):
+        if had.get(key):
             metadata[key] = had[key] | (metadata.get(key) or {})
     new = replace(new, metadata=metadata)
     difference = compare.changes(_comparable(current.document), _comparable(new.document))

@@ -26,7 +26,12 @@ _MEANINGS = (
         "Only local and cached names are answered. Set “upstreams” in the resolver's config.",
     ),
     ("upstream", "An upstream is failing.", "Other upstreams and the cache stand in where they can."),
-    ("lists: ", "A block list is not up to date.", "Its last good copy, if any, stays in force."),
+    (
+        "has never loaded",
+        "A block list could not be loaded.",
+        "It blocks nothing until it is; the resolver keeps trying.",
+    ),
+    ("lists: ", "A block list is not up to date.", "Its last good copy stays in force."),
     ("valkey", "The shared cache is out of reach.", "Each resolver carries on with its own cache."),
     ("certificate", "A certificate needs attention.", "Renew it; the new file is picked up by itself."),
     ("data dir", "The resolver cannot save its data.", "It still answers. Check the disk and the owner."),

@@ -13,6 +13,7 @@ from jinja2 import Environment
 from fancydns.web.access import Gate, Role
 from fancydns.web.editing.store import Store
 from fancydns.web.errors import ApiError
+from fancydns.web.pages.clientnames import ClientNames
 from fancydns.web.pages.resolvers import Resolvers
 from fancydns.web.pages.sessions import Note, Rights, Session, Sessions
 
@@ -35,6 +36,10 @@ class Site:
     def cookie(self) -> str:
         # Cookies ignore ports, and a console often shares its host with a resolver.
         return "fancydns_resolver" if self.read_only else "fancydns_console"
+
+    @cached_property
+    def client_names(self) -> ClientNames:
+        return ClientNames(self.resolvers)
 
     def writable_store(self) -> Store:
         if self.store is None:

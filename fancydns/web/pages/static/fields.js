@@ -33,11 +33,11 @@ function toggle(field, owner) {
 
 function select(field, owner) {
   const original = owner[field.key];
-  const current = original ?? field.default ?? "";
+  const current = original ?? field.default;
   const options = [...new Set([...field.options, current])];
   const onchange = ({ target }) =>
     store(owner, field.key, target.value === field.default && original == null ? null : target.value);
-  return element("select", { onchange }, options.map((value) => element("option", { value, selected: value === current }, value || "Choose…")));
+  return element("select", { onchange }, options.map((value) => element("option", { value, selected: value === current }, field.wording[value] ?? value)));
 }
 
 function textLines(field, owner) {

@@ -1,6 +1,6 @@
 // The server writes times in UTC; people read them in their own zone.
 
-const clock = { hour: "2-digit", minute: "2-digit" };
+const clock = { hour: "numeric", minute: "2-digit" };
 const day = { month: "short", day: "numeric" };
 const formats = {
   clock: new Intl.DateTimeFormat(undefined, clock),
