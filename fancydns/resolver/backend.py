@@ -97,6 +97,7 @@ class ResolverBackend:
             "upstreams": ["the system's nameservers"]
             if config.upstreams is None
             else _texts(config.upstreams),
+            "upstream_options": {"strategy": config.upstream_options.strategy},
             "upstream_sets": {name: _texts(upstreams) for name, upstreams in config.upstream_sets.items()},
             "forward_zones": [
                 {
