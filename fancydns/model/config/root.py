@@ -46,7 +46,7 @@ class QueryLogConfig(Model):
     enabled: Flag = Field(True, description="Keep a log of queries in the data directory.")
     retention: Interval = setting("7d", "Older entries are deleted.")
     max_size_mb: Positive = Field(256, description="Past this size, in megabytes, the oldest entries go.")
-    anonymize: Flag = Field(False, description="Keep clients' full addresses out of the log.")
+    anonymize: Flag = Field(False, description="Log only a client's network: its /24, or /48 for IPv6.")
 
 
 class LogConfig(Model):

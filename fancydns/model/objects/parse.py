@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from fancydns.model import durations
@@ -11,8 +12,9 @@ from fancydns.model.fields import text
 from fancydns.model.located import key_text, line_of, plain
 from fancydns.model.objects.kinds import API_VERSION, KINDS, Kind
 from fancydns.model.objects.object import Object, Origin
+from fancydns.model.objects.zone import DNSZoneSpec, record_faults
 from fancydns.model.problems import InvalidError, Problem
-from fancydns.model.validation import got, unknown_key, validate
+from fancydns.model.validation import MAX_FAULTS, got, unknown_key, validate
 
 NAME_PATTERN = r"[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*"
 
@@ -36,7 +38,13 @@ def parse_object(document: Any, origin: Origin) -> Object[Any]:
     try:
         spec = validate(kind.spec, given) if kind else None
     except FaultsError as error:
-        faults += [Fault(("spec", *fault.path), fault.message) for fault in error.faults]
+        found = list(error.faults)
+        if kind and kind.spec is DNSZoneSpec and len(found) < MAX_FAULTS:
+            found += islice(
+                (fault for fault in record_faults(given) if fault not in error.faults),
+                MAX_FAULTS - len(found),
+            )
+        faults += [Fault(("spec", *fault.path), fault.message) for fault in found]
     if faults or kind is None or name is None:
         raise _invalid(document, origin, faults)
     if origin.line is None and (line := line_of(document)):

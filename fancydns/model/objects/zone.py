@@ -1,17 +1,18 @@
 """DNSZone."""
 
+import contextlib
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, ValidationError
 
-from fancydns.model.base import Fault, Model
+from fancydns.model.base import Fault, FaultsError, Model
 from fancydns.model.fields import Flag, Many, Some, Text, Ttl, Word, ZoneName, any_case
 from fancydns.model.names import is_within
 from fancydns.model.objects.rdata import TYPE_CODES, absolute_name, parse_rdata
 from fancydns.model.objects.spec import ScopedSpec
-from fancydns.model.validation import got
+from fancydns.model.validation import got, validate
 
 if TYPE_CHECKING:
     RecordType = str
@@ -55,6 +56,20 @@ class DNSZoneSpec(ScopedSpec):
             for fault in reader.add(record)
         )
         return reader.records(), faults
+
+
+def record_faults(spec: Any) -> Iterator[Fault]:
+    """The mistakes in the well-formed records of an invalid spec, so that one pass shows them all."""
+    try:
+        zone = validate(DNSZoneSpec, {"zone": spec["zone"]}).zone
+        records = spec["records"]
+    except (FaultsError, KeyError, TypeError):
+        return
+    reader = _ZoneReader(zone, 0)
+    for index, record in enumerate(records if isinstance(records, list) else ()):
+        with contextlib.suppress(ValidationError):
+            for path, message in reader.add(RecordSet.model_validate(record)):
+                yield Fault(("records", index, *path), message)
 
 
 class _ZoneReader:

@@ -182,6 +182,11 @@ def test_all_mistakes_come_at_once():
     assert set(mistakes(given)) == {"apiVersion", "metadata.name", "spec.ttl", "spec.reverse"}
 
 
+def test_record_text_is_checked_even_when_another_record_is_malformed():
+    given = zone(("a", "AA", "10.0.0.1"), ("b", "A", "10.0.0"))
+    assert set(mistakes(given)) == {"spec.records[0].type", "spec.records[1].values[0]"}
+
+
 def test_a_list_url_is_never_quoted():
     assert "hunter2" not in str(mistakes(document("BlockList", url="lists.example/?token=hunter2")))
 
