@@ -6,7 +6,7 @@ from typing import Any
 
 from fancydns.loading.yamlfile import dump_documents
 from fancydns.model.objects import KINDS
-from fancydns.schema import crds, editors, rbac, reference
+from fancydns.schema import crds, editors, expectations, rbac, reference
 
 ROOT = Path(__file__).resolve().parents[1]
 _NOTICE = "Written by `make generate` from fancydns/model and fancydns/schema; change those instead."
@@ -28,6 +28,7 @@ def generated_files() -> dict[str, str]:
         ),
         "deploy/schemas/config.schema.json": _json(editors.config_for_editors()),
         "deploy/schemas/objects.schema.json": _json(editors.objects_for_editors()),
+        "deploy/schemas/dnstest.schema.json": _json(expectations.expectations_for_editors()),
         "docs/reference/config.md": f"<!-- {_NOTICE} -->\n{reference.config_page()}",
         "docs/reference/objects.md": f"<!-- {_NOTICE} -->\n{reference.objects_page()}",
     }
