@@ -7,6 +7,9 @@ READY := $(VENV)/.ready
 # Extra arguments for the target's program, as in `make test ARGS="-k cache"`.
 ARGS ?=
 
+# Some containers set this. Each start would then compile every module again, which takes seconds.
+unexport PYTHONDONTWRITEBYTECODE
+
 .DEFAULT_GOAL := help
 .PHONY: help setup lab run test lint format generate lock bench soak fuzz clean
 

@@ -8,6 +8,9 @@ pytest_plugins = [
     f"tests.lab.{path.stem}" for path in sorted(Path(__file__).parent.glob("lab/*_fixtures.py"))
 ]
 
+# The programs that the tests start would otherwise compile every module again each time.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 _UNTIMED = {"deadline": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("quick", max_examples=150, derandomize=True, database=None, **_UNTIMED)
 settings.register_profile("fuzz", max_examples=20_000, derandomize=False, **_UNTIMED)

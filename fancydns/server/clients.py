@@ -12,7 +12,8 @@ from fancydns.telemetry import querylog
 
 # Source addresses can be forged, so there is no natural end to them.
 _MAX_CLIENTS = 20_000
-_SECONDS_BETWEEN_NEIGHBOUR_READS = 0.05
+# Clients beyond a router are never in the table, and each of them would have it read again.
+_NEIGHBOUR_READS_A_SECOND = 20
 
 
 @dataclass(slots=True)
@@ -33,22 +34,24 @@ class MacAddresses:
 
     def __init__(self) -> None:
         self._macs: dict[Address, str] = {}
-        self._read_at = -_SECONDS_BETWEEN_NEIGHBOUR_READS
+        self._reads_left = _NEIGHBOUR_READS_A_SECOND
         self._changed = False
 
-    def of(self, address: Address, clock: float) -> str | None:
+    def of(self, address: Address) -> str | None:
         """A newcomer is looked up at once, so that its very first query is in the right group."""
-        if address not in self._macs and clock - self._read_at >= _SECONDS_BETWEEN_NEIGHBOUR_READS:
-            self._read(clock)
+        if address not in self._macs and self._reads_left:
+            self._reads_left -= 1
+            self._read()
         return self._macs.get(address)
 
-    def changed(self, clock: float) -> bool:
-        self._read(clock)
+    def changed(self) -> bool:
+        """Call it once a second."""
+        self._reads_left = _NEIGHBOUR_READS_A_SECOND
+        self._read()
         changed, self._changed = self._changed, False
         return changed
 
-    def _read(self, clock: float) -> None:
-        self._read_at = clock
+    def _read(self) -> None:
         with suppress(OSError):
             macs = read_neighbours()
             self._changed |= macs != self._macs
@@ -65,11 +68,9 @@ class Clients:
         self._rate_limited = rate_limited
         self._macs = macs
 
-    def meet(
-        self, key: Hashable, text: str, transport: str, clock: float, client_id: str | None = None
-    ) -> Client:
+    def meet(self, key: Hashable, text: str, transport: str, client_id: str | None = None) -> Client:
         address = parse_address(text)
-        mac = self._macs.of(address, clock) if self.policy.needs_macs else None
+        mac = self._macs.of(address) if self.policy.needs_macs else None
         group = self.policy.group_of(address, mac, client_id)
         table = self.replies.table(group, transport)
         shortcut = {} if self._rate_limited else table

@@ -77,7 +77,7 @@ class Responder:
 
     def client(self, key: Hashable, address: str, transport: str, client_id: str | None = None) -> Client:
         clients = self.clients
-        return clients.known.get(key) or clients.meet(key, address, transport, self.loop.clock, client_id)
+        return clients.known.get(key) or clients.meet(key, address, transport, client_id)
 
     def begin_batch(self) -> list[bytes] | None:
         """Call it before `recall`. Gives the list that takes the query log's entries, if the log is on."""
@@ -192,7 +192,7 @@ class Responder:
         if self.loop.now < self._last_tick:  # the clock was set back, so nothing would end on time
             self.forget_replies()
         self._last_tick = self.loop.now
-        if self.clients.policy.needs_macs and self._macs.changed(self.loop.clock):
+        if self.clients.policy.needs_macs and self._macs.changed():
             self.clients.known.clear()
 
 
