@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from fancydns.cache.entries import is_below
 from fancydns.cache.file import Block, read_blocks, write_blocks
 from fancydns.cache.memory import MemoryCache
 from fancydns.net.loop import Loop
@@ -29,6 +30,7 @@ class SavedCache:
         self._memory = memory
         self._wanted = wanted
         self._unread: Iterator[Block] | None = None
+        self._flushed_names: list[bytes] = []
         self._saver: threading.Thread | None = None
         self._last_try = loop.clock
         self._urgent = False
@@ -42,9 +44,10 @@ class SavedCache:
             self._load_block()
         self._load_later()
 
-    def flushed(self) -> None:
+    def flushed(self, name: bytes) -> None:
         """What was flushed must not come back from the file, now or after a crash."""
-        self._unread = None
+        if self._unread:
+            self._flushed_names.append(name)
         self._urgent = True
         self._changes_saved = -1
 
@@ -74,6 +77,8 @@ class SavedCache:
         try:
             block = next(self._unread)
             kept = [pair for pair in block if self._wanted(pair[0])]
+            for name in self._flushed_names:
+                kept = [pair for pair in kept if not is_below(pair[0], name)]
             self._memory.fill(kept)
             if len(kept) < len(block):
                 self._changes_saved = -1

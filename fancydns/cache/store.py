@@ -160,7 +160,7 @@ class Store:
         wire = to_wire(name or "")
         self._flushes.append((self._loop.now, wire))
         if self._saved:
-            self._saved.flushed()
+            self._saved.flushed(wire)
         count = (
             self.memory.discard_where(lambda key: is_below(key, wire), wire) if name else self.memory.clear()
         )

@@ -78,7 +78,7 @@ class Flights:
         if stale and flight.overdue:
             done(self._failure(stale, "the upstreams are slow"))
         elif len(flight.waiters) > _MOST_JOINED or self.waiting - len(self._flights) > _MOST_JOINED_IN_ALL:
-            self._on_limit("clients waiting for one answer")
+            self._on_limit("waiting_clients")
             done(self._failure(stale, "too many clients wait for this answer"))
         else:
             self._events["coalesced"] += 1

@@ -55,7 +55,8 @@ class Http2Session(Session):
         config = h2.config.H2Configuration(validate_outbound_headers=False, normalize_outbound_headers=False)
         self._http = h2.connection.H2Connection(config)
         self._http.initiate_connection()
-        self._http.update_settings({h2.settings.SettingCodes.ENABLE_PUSH: 0})
+        codes = h2.settings.SettingCodes
+        self._http.update_settings({codes.ENABLE_PUSH: 0, codes.INITIAL_WINDOW_SIZE: _WINDOW})
         self._http.increment_flow_control_window(_WINDOW)
         self._flush()
 

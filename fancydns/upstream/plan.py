@@ -8,6 +8,7 @@ from pathlib import Path
 
 from fancydns.host.addresses import is_own, parse_address
 from fancydns.host.nameservers import system_nameservers
+from fancydns.loading.text import read_text
 from fancydns.model.config import Config, Listen, Upstream, UpstreamOptions
 from fancydns.model.problems import InvalidError, Problem
 from fancydns.model.routes import DEFAULT_ROUTE
@@ -109,13 +110,13 @@ def _load_trust(ca_file: Path | None, protocol: str) -> Trust:
     if ca_file is None:
         context.load_default_certs()
         return Trust(context, b"")
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # the file need not hold a root
     try:
-        if ca_file.exists() and not ca_file.is_file():
-            raise ValueError(f"{ca_file} is not a regular file")
-        digest = hashlib.sha256(ca_file.read_bytes()).digest()
-        context.load_verify_locations(ca_file)
-    except ssl.SSLError:
+        # Bundles of authorities have comments in many alphabets, and the ssl module takes only ASCII.
+        pem = read_text(ca_file).encode("ascii", "ignore")
+        context.load_verify_locations(cadata=pem.decode())
+    except InvalidError as error:
+        raise ValueError(str(error)) from None
+    except (ssl.SSLError, ValueError):
         raise ValueError(f"{ca_file} holds no certificate in PEM form") from None
-    except OSError as error:
-        raise ValueError(f"cannot read {ca_file}: {error.strerror}") from None
-    return Trust(context, digest)
+    return Trust(context, hashlib.sha256(pem).digest())

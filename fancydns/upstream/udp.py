@@ -33,30 +33,38 @@ class UdpChannel:
     def send(self, attempt: Attempt) -> None:
         slot = next(self._random) % _SHARED_PORTS
         port = self._shared[slot]
-        clock = self.loop.clock
+        clock, address = self.loop.clock, self.locator.address
         try:
             if (
                 port is None
+                or port.address != address
                 or (self._budget_used_until < clock + 1 and len(self.open_ports) < _MOST_OPEN_PORTS)
                 or len(port.pending) >= _MOST_QUERIES_PER_PORT
             ):
                 self._budget_used_until = min(max(self._budget_used_until, clock), clock + 1)
                 self._budget_used_until += 1 / _NEW_PORTS_PER_SECOND
                 self._retire(slot)
-                port = self._shared[slot] = _Port(self, self.locator.address, self._port)
+                port = self._shared[slot] = _Port(self, address, self._port)
             while (ident := next(self._random)) in port.pending:
                 pass
             port.sock.send(build_query(attempt.exchange.question, ident, attempt.edns))
         except OSError as error:
             if port and isinstance(error, ConnectionRefusedError):  # the news was for an earlier query too
                 port.fail(error)
-            else:
-                self.locator.move_on(self.locator.address)
-            self.outcomes.failed(attempt, describe(error))
+            self.give_up(attempt, address, error)
             return
         attempt.ident = ident
         attempt.carrier = port
         port.pending[ident] = attempt
+
+    def give_up(self, attempt: Attempt, address: str, error: OSError) -> None:
+        """An upstream with several addresses gets one more try, at the next."""
+        self.locator.move_on(address)
+        if attempt.redialled or self.locator.address == address:
+            self.outcomes.failed(attempt, describe(error))
+        else:
+            attempt.redialled = True
+            self.send(attempt)
 
     def close_idle(self) -> None:
         for slot in range(_SHARED_PORTS):
@@ -78,7 +86,7 @@ class _Port:
     def __init__(self, channel: UdpChannel, address: str, port: int) -> None:
         self.pending: dict[int, Attempt] = {}
         self.retired = False
-        self._address = address
+        self.address = address
         self.sock = _connect(address, port)
         self._channel = channel
         channel.open_ports.add(self)
@@ -90,15 +98,14 @@ class _Port:
 
     def doubt(self, attempt: Attempt) -> bool:
         if attempt.server.standing.heard_at < attempt.sent:
-            self._channel.locator.move_on(self._address)
+            self._channel.locator.move_on(self.address)
         return True
 
     def fail(self, error: OSError) -> None:
-        self._channel.locator.move_on(self._address)
         attempts, self.pending = self.pending, {}
         self.close_if_done()
         for attempt in attempts.values():
-            self._channel.outcomes.failed(attempt, describe(error))
+            self._channel.give_up(attempt, self.address, error)
 
     def close_if_done(self) -> None:
         if self.retired and not self.pending and self in self._channel.open_ports:

@@ -91,10 +91,9 @@ class Upstreams:
             return
         else:
             self._turned_away += 1
-            self._on_limit("upstream_options.max_outstanding")
-            exchange.error = (
-                "all upstreams are down" if exchange.route.down else "too many outstanding queries"
-            )
+            down = exchange.route.down
+            self._on_limit("outstanding_while_down" if down else "max_outstanding")
+            exchange.error = "all upstreams are down" if down else "too many outstanding queries"
         exchange.finished = True
         exchange.done(exchange)
 
