@@ -62,4 +62,4 @@ fuzz: $(READY) ## Fuzz the message scanner, the list parsers and the DoH framing
 clean: ## Remove everything that make wrote
 	rm -rf $(VENV) .lab .run build dist
 
--include packaging/targets.mk
+-include packaging/targets.mk deploy/targets.mk

@@ -1,0 +1,1 @@
+"""fancy-dns beside Unbound, dnsmasq and CoreDNS, on the same questions."""

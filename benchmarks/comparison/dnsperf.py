@@ -1,0 +1,60 @@
+"""One run of dnsperf against one server."""
+
+import re
+import subprocess
+import tempfile
+from dataclasses import dataclass
+
+from benchmarks.comparison.world import CLIENT
+from benchmarks.processes import settled_cpu_seconds
+from tests.lab.programs import require
+
+
+@dataclass
+class Run:
+    microseconds: float  # of CPU, a query
+    per_second: float
+    lost: int
+    latencies_ms: list[float]  # only at a fixed rate
+
+
+def run(server, queries, *, mode="udp", seconds=None, once=False, rate=None):
+    """With no `rate`, dnsperf keeps 100 queries outstanding, so the server goes as fast as it can."""
+    port = server.dot_port if mode == "dot" else server.port
+    command = [
+        require("dnsperf"),
+        "-s",
+        "127.0.0.1",
+        "-p",
+        port,
+        "-a",
+        CLIENT,
+        "-m",
+        mode,
+        "-B",
+        "-d",
+        queries,
+    ]
+    command += ["-c", 4, "-t", 2, "-b", 1024]
+    command += ["-l", seconds] if seconds else []
+    command += ["-n", 1] if once else []
+    command += ["-Q", rate, "-q", 2000, "-v"] if rate else []
+    before = settled_cpu_seconds(server.pid)
+    with tempfile.TemporaryFile("w+") as output:
+        subprocess.run(list(map(str, command)), stdout=output, stderr=output, check=True)
+        output.seek(0)
+        report = output.read()
+    cpu = settled_cpu_seconds(server.pid) - before
+
+    def figure(label):
+        return float(re.search(rf"{label}: +([\d.]+)", report)[1])
+
+    if not re.search(r"Response codes: +NOERROR \d+ \(100.00%\)\n", report):
+        raise RuntimeError(f"some answers were wrong:\n{report[-1000:]}")
+    latencies = [float(each) * 1000 for each in re.findall(r"^> NOERROR .*?([\d.]+)$", report, re.MULTILINE)]
+    return Run(
+        cpu / figure("Queries completed") * 1e6,
+        figure("Queries per second"),
+        int(figure("Queries lost")),
+        latencies,
+    )

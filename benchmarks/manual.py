@@ -1,0 +1,35 @@
+"""Puts figures in the manual."""
+
+import os
+import platform
+import re
+import statistics
+from pathlib import Path
+
+PAGE = Path(__file__).resolve().parents[1] / "docs/performance.md"
+
+
+def table(header, rows):
+    return "\n".join(f"| {' | '.join(line)} |" for line in (header, ["---"] * len(header), *rows))
+
+
+def with_spread(values, digits=1):
+    """The median, then the least and the greatest."""
+    return f"{statistics.median(values):,.{digits}f} ({min(values):,.{digits}f} to {max(values):,.{digits}f})"
+
+
+def percentile(values, share):
+    return sorted(values)[min(int(len(values) * share), len(values) - 1)]
+
+
+def machine():
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    processor = model[1] if model else platform.machine()
+    return f"{os.cpu_count()} cores of an {processor}, Linux {platform.release().partition('-')[0]}, Python {platform.python_version()}"
+
+
+def publish(section, text):
+    """Replaces what stands between the section's two markers."""
+    start, end = f"<!-- {section} -->", f"<!-- /{section} -->"
+    before, _, rest = PAGE.read_text().partition(start)
+    PAGE.write_text(f"{before}{start}\n{text}\n{rest[rest.index(end) :]}")
