@@ -47,7 +47,7 @@ def main(argv: Sequence[str]) -> int:
 def _give_way() -> None:
     """When processor time or memory is short, this process is the one that should lose."""
     with contextlib.suppress(OSError):
-        os.nice(19)
+        os.nice(10)
     with contextlib.suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
     with contextlib.suppress(OSError, ValueError):

@@ -6,7 +6,8 @@ from typing import Any
 from fancydns.lists import limits
 from fancydns.lists.limits import ListError
 
-_SET_BYTES = 16 * 1024 * 1024  # a ceiling for the program and its cache of states, not a reservation
+_PATTERN_BYTES = 256 * 1024  # a ceiling for one program and its cache of states, not a reservation
+_GROUP = 500  # patterns compiled at a time, since that holds the interpreter lock
 
 
 def pattern_size(pattern: str) -> int:
@@ -25,20 +26,29 @@ def pattern_size(pattern: str) -> int:
         raise ValueError(cause.partition(":")[0]) from None
     if size > limits.MAX_PATTERN_SIZE:
         raise too_large
+    try:
+        _compile([pattern], 0)
+    except re2.error:
+        raise too_large from None
     return size
 
 
 class PatternSet:
-    """Many valid patterns, all tried in one pass over the name."""
+    """Many valid patterns. One pass over the name finds their literal parts, and picks the few worth trying.
+
+    One automaton for the whole patterns (re2.Set) has too many states: 5,000 wildcards took 2.5 ms a name.
+    """
 
     def __init__(self, patterns: Sequence[str]) -> None:
-        self._sets = _compile(patterns, 0)
+        self._filters: list[tuple[int, Any]] = []
+        for first in range(0, len(patterns), _GROUP):
+            self._filters += _compile(patterns[first : first + _GROUP], first)
 
     def matching(self, name: str) -> list[int]:
         """The positions of the patterns that match."""
         text = name.encode()
         found: list[int] = []
-        for first, compiled in self._sets:
+        for first, compiled in self._filters:
             if positions := compiled.Match(text):
                 found += sorted(first + position for position in positions)
         return found
@@ -47,12 +57,12 @@ class PatternSet:
 def _compile(patterns: Sequence[str], first: int) -> list[tuple[int, Any]]:
     import re2
 
-    compiled = re2.Set.SearchSet(_options())
+    compiled, options = re2.Filter(), _options()
     for pattern in patterns:
-        compiled.Add(pattern.encode())
+        compiled.Add(pattern.encode(), options)
     try:
         compiled.Compile()
-    except re2.error:  # too much for one automaton
+    except re2.error:  # too many literals for one automaton
         if len(patterns) == 1:
             raise
         half = len(patterns) // 2
@@ -64,9 +74,8 @@ def _options() -> Any:
     import re2
 
     options = re2.Options()
-    options.encoding = re2.Options.Encoding.LATIN1  # names are ASCII, and this makes smaller programs
     options.case_sensitive = False
     options.never_capture = True
     options.log_errors = False
-    options.max_mem = _SET_BYTES
+    options.max_mem = _PATTERN_BYTES
     return options

@@ -26,6 +26,7 @@ _MAX_DOWNLOADS = 4
 _TICK = 1.0
 _BATCH_SECONDS = 2.0  # how long a fetched list waits for others, so that one compilation serves them all
 _REBUILD_RETRY = 300.0
+_RETIREMENT_SECONDS = 5.0
 
 
 class Updater:
@@ -48,6 +49,8 @@ class Updater:
         self._compile_by: float | None = None
         self._rebuild_after = 0.0
         self._verified: SavedIndex | None = None
+        self._announced = store.saved.index
+        self._retired: list[tuple[float, SavedIndex | None]] = []
         self._littered = True
 
     def start(self) -> None:
@@ -63,16 +66,13 @@ class Updater:
         self._jobs.wake()
 
     def _run(self) -> None:
-        announced = self._store.saved.index
         while not self._stopping:
             try:
                 if self.subscriptions or (self.subscriptions is not None and self._store.exists()):
                     self._step(self.subscriptions)
-                if self._store.saved.index is announced:
-                    self._jobs.wait(_TICK)
-                if self._store.saved.index is not announced:
-                    announced = self._store.saved.index
-                    self._on_change()
+                self._announce()
+                self._jobs.wait(_TICK)
+                self._announce()
             except Exception:  # a fault here must not end every later refresh
                 log.exception("updating the lists failed")
                 time.sleep(_TICK)
@@ -81,6 +81,15 @@ class Updater:
             self._compilation.abort()
         self._jobs.join(0.5)
         self._store.release()
+
+    def _announce(self) -> None:
+        index, now = self._store.saved.index, time.monotonic()
+        # Unmapping a large deleted file is slow, so this thread lets go of it last, not the query thread.
+        self._retired = [(until, old) for until, old in self._retired if now < until]
+        if index is not self._announced:
+            self._retired.append((now + _RETIREMENT_SECONDS, self._announced))
+            self._announced = index
+            self._on_change()
 
     def _step(self, subscriptions: Mapping[str, Subscription]) -> None:
         try:

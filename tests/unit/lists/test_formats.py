@@ -53,6 +53,7 @@ def blocked(text, format_name="auto", qtype=A, probes=PROBES):
         ("adblock", "||a.*.org^", {"a.example.org"}),
         ("adblock", "||org^", {"a.example.org"}),
         ("adblock", r"/^[[:alpha:]]{3}\.A\./", {"www.a.example"}),
+        ("adblock", r"/ab\xfcc|bücher|^b\./", {"b.example"}),
         ("adblock", r"/^b\.example$/$important", {"b.example"}),
         ("adblock", "||a.example^\n@@||y.a.example^", {"a.example", "www.a.example"}),
         ("adblock", "||a.example^\n@@/^www/\n@@a.example", {"x.y.a.example"}),
@@ -224,7 +225,7 @@ def test_a_regex_that_would_backtrack_for_ever_is_linear():
         (["/" + "a" * 1025 + "/"], "line 1: a regular expression is longer than 1,024 characters"),
         (["||" + "a*" * 600 + "^"], "line 1: a regular expression is longer than 1,024 characters"),
         (["/" + "[a-z]{1000}" * 6 + "/"], "line 1: a regular expression needs more than 5,000 instructions"),
-        ([f"/{n}[a-z]{{1000}}/" for n in range(300)], "need more than 250,000 instructions"),
+        ([f"/{n}[0-9]{{1000}}/" for n in range(300)], "need more than 250,000 instructions"),
         ([f"||n{n}.example^$dnstype=A" for n in range(20_001)], "line 20001: more than 20,000 rules with"),
     ],
 )

@@ -4,9 +4,9 @@ from zlib import crc32
 
 import pytest
 
-from fancydns.lists import patterns
 from fancydns.lists.index import ListIndex
 from fancydns.lists.offline import index_for
+from fancydns.lists.patterns import PatternSet
 from fancydns.lists.table import PARTS, Table, TableWriter, row_of
 from fancydns.model.config import BlocklistConfig
 from fancydns.model.problems import InvalidError
@@ -87,10 +87,9 @@ def test_many_more_lists_than_a_word_has_bits(build):
         assert index.match(f"only{n + 1}.example", A, mask, 0) is None
 
 
-def test_patterns_that_do_not_fit_one_automaton_are_split(monkeypatch):
-    monkeypatch.setattr(patterns, "_SET_BYTES", 100_000)
-    many = patterns.PatternSet([f"^n{n}-[a-z]{{20}}$" for n in range(1000)])
-    assert [many.matching(f"n{n}-" + "x" * 20) for n in (0, 499, 500, 999)] == [[0], [499], [500], [999]]
+def test_many_patterns_keep_their_positions():
+    many = PatternSet([f"^N{n}-[a-z]+$" for n in range(1200)] + ["^.+$"])
+    assert [many.matching(f"n{n}-x") for n in (0, 499, 500, 1199)] == [[n, 1200] for n in (0, 499, 500, 1199)]
 
 
 def write_table(path, values):

@@ -3,6 +3,7 @@ import re
 from contextlib import suppress
 
 import pytest
+import re2
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -12,6 +13,7 @@ from fancydns.lists.compiler import build_index
 from fancydns.lists.index import ListIndex
 from fancydns.lists.inline import InlineList, InlineLists
 from fancydns.lists.limits import ListError
+from fancydns.lists.patterns import PatternSet, pattern_size
 from fancydns.model.objects import BlockListSpec
 from fancydns.wire.types import A
 
@@ -190,3 +192,36 @@ def test_any_body_is_saved_as_utf8_or_refused(start, chunks):
     with suppress(ListError):
         save_body([start, *chunks], saved)
         assert "\r" not in saved.getvalue().decode()
+
+
+REGEX_PIECES = [
+    "ab",
+    "c",
+    ".",
+    "*",
+    "+",
+    "?",
+    "|",
+    "(",
+    ")",
+    "[a-c]",
+    "[^a]",
+    "^",
+    "$",
+    "{2}",
+    "B",
+    r"\xfc",
+    r"\.",
+]
+
+
+@pytest.mark.fuzz
+@given(st.lists(st.lists(st.sampled_from(REGEX_PIECES), max_size=6).map("".join), max_size=5), names)
+def test_patterns_match_together_as_they_do_alone(patterns, name):
+    valid = []
+    for pattern in patterns:
+        with suppress(ValueError):
+            pattern_size(pattern)
+            valid.append(pattern)
+    expected = [at for at, pattern in enumerate(valid) if re2.search(f"(?i){pattern}", name)]
+    assert PatternSet(valid).matching(name) == expected
