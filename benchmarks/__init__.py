@@ -1,0 +1,1 @@
+"""Measurements of the real programs. `make bench` runs them."""
