@@ -22,7 +22,7 @@ from fancydns.model.objects.rdata import TYPE_CODES
 MAX_RECORDS = 200_000
 _DEFAULT_TTL = 3600
 _SIGNING = ("RRSIG", "NSEC", "NSEC3", "NSEC3PARAM", "DNSKEY", "CDS", "CDNSKEY", "ZONEMD")
-_FILE_NAME = re.compile(r"(?:db\.|named\.)?(.*?)(?:\.(?:zone|db|txt|hosts|dns|bind))*", re.IGNORECASE)
+_FILE_NAME = re.compile(r"(?:db\.|named\.)?(.*?)(?:\.(?:zone|db|txt|hosts|dns|bind))*$", re.IGNORECASE)
 
 
 class ZoneRecord(NamedTuple):
@@ -72,15 +72,9 @@ def read_records(text: str, file: str, origin: str = ".") -> list[ZoneRecord]:
 def import_zone(path: Path, origin: str | None = None) -> Migration:
     migration = Migration()
     text = read_text(path)
-    records = read_records(text, str(path), origin or ".")
-    apex = _apex(records, text, origin)
-    if apex == dns.name.root:
-        guess = _FILE_NAME.sub(r"\1", path.name, 1)
-        if not re.fullmatch(r"([\w-]+\.)+[a-zA-Z][\w-]+", guess):
-            raise refusal(path, "does not say which zone it is; name the zone with --origin")
-        migration.remark(f"the zone's name, {guess}, is taken from the file's name; --origin gives another")
-        records = read_records(text, str(path), guess)
-        apex = dns.name.from_text(guess)
+    origin = origin or _find_origin(text, path, migration)
+    records = read_records(text, str(path), origin)
+    apex = next((record.name for record in records if record.type == "SOA"), dns.name.from_text(origin))
     if not records:
         raise refusal(path, "holds no record")
     zone = apex.to_text(omit_final_dot=True).lower()
@@ -94,12 +88,17 @@ def import_zone(path: Path, origin: str | None = None) -> Migration:
     return migration
 
 
-def _apex(records: list[ZoneRecord], text: str, origin: str | None) -> dns.name.Name:
-    for record in records:
-        if record.type == "SOA":
-            return record.name
-    first = re.search(r"(?im)^\$ORIGIN\s+([^\s;]+)", text)
-    return dns.name.from_text(origin or (first[1] if first else "."))
+def _find_origin(text: str, path: Path, migration: Migration) -> str:
+    """What the server's own config would have said, and what the file's relative names are relative to."""
+    owners = [record.name.to_text() for record in read_records(text, str(path)) if record.type == "SOA"]
+    for name in owners[:1] or re.findall(r"(?im)^\$ORIGIN\s+([^\s;]+)", text):
+        if name != ".":
+            return str(name)
+    guess = _FILE_NAME.sub(r"\1", path.name, 1)
+    if not re.fullmatch(r"([\w-]+\.)+[a-zA-Z][\w-]+", guess):
+        raise refusal(path, "does not say which zone it is; name the zone with --origin")
+    migration.remark(f"the zone's name, {guess}, is taken from the file's name; --origin gives another")
+    return guess
 
 
 def _servable(records: list[ZoneRecord], apex: dns.name.Name, migration: Migration) -> list[ZoneRecord]:

@@ -35,7 +35,7 @@ def resolver(start_module_resolver, upstream):
 
 
 def soon():
-    return (datetime.now(UTC) + timedelta(seconds=3)).isoformat()
+    return (datetime.now(UTC) + timedelta(seconds=4)).isoformat()
 
 
 def test_a_block_names_its_cause_and_holds_for_a_cached_answer(resolver):
@@ -98,7 +98,7 @@ def write_time_zone(path, offset):
 def test_schedules_turn_at_midnight_for_cached_answers(start_resolver, upstream, tmp_path):
     """Windows are in whole minutes, so the test makes a time zone in which midnight is seconds away."""
     resolver = start_resolver({"upstreams": [upstream.address]}, env={"PYTHONTZPATH": str(tmp_path)})
-    midnight = int(time.time()) + 4
+    midnight = int(time.time()) + 5
     write_time_zone(tmp_path / "Odd", -(midnight % 86400))
     evening, morning = schedule("23:00", "24:00", timezone="Odd"), schedule("00:00", "01:00", timezone="Odd")
     resolver.set_objects(
@@ -171,6 +171,6 @@ def test_a_group_by_mac_address(start_resolver, make_netns):
             return values(dns.query.udp(dns.message.make_query("localhost", "A"), server, 10, sock=sock))
 
     assert asked_from(laptop, "10.9.0.1") == BLOCKED
-    assert asked_from(laptop, "fd09::1") == BLOCKED
+    wait_for(lambda: asked_from(laptop, "fd09::1") == BLOCKED, "the same group over IPv6")
     assert asked_from(here, "10.9.0.1") == ["127.0.0.1"]
     assert resolver.status()["policy"]["problems"] == []

@@ -149,3 +149,20 @@ def test_older_layouts(write):
         ["10.0.0.1"],
         "file:a.txt",
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "head", "origin"),
+    [
+        ("file", "@ SOA ns admin 1 1 1 1 60", "shop.example"),
+        ("file", "shop.example. SOA ns admin 1 1 1 1 60", None),
+        ("file", "$ORIGIN .\nshop.example SOA a. b. 1 1 1 1 60\n$ORIGIN shop.example.", None),
+        ("file", "$ORIGIN shop.example.", None),
+        ("shop.example.zone", "@ SOA ns admin 1 1 1 1 60", None),
+        ("db.shop.example", "", None),
+    ],
+)
+def test_a_zones_name_is_found_wherever_it_is(write, name, head, origin):
+    spec = import_zone(write(f"{head}\nwww 60 MX 10 mail\n", name), origin).documents[0]["spec"]
+    assert spec["zone"] == "shop.example"
+    assert spec["records"][-1] == {"name": "www", "type": "MX", "values": ["10 mail.shop.example."]}
