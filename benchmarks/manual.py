@@ -25,7 +25,8 @@ def percentile(values, share):
 def machine():
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     processor = model[1] if model else platform.machine()
-    return f"{os.cpu_count()} cores of an {processor}, Linux {platform.release().partition('-')[0]}, Python {platform.python_version()}"
+    kernel = platform.release().partition("-")[0]
+    return f"{os.cpu_count()} cores ({processor}), Linux {kernel}, Python {platform.python_version()}"
 
 
 def publish(section, text):

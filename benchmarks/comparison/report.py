@@ -19,6 +19,7 @@ TARGETS = [
     ("tcp", "Unbound", 2),
     ("dot", "Unbound", 2),
 ]
+_FONT = 'font-family="sans-serif" font-size="12"'
 _COLOURS = dict(zip(SERVERS, ("#5b4bdb", "#8a94a6", "#aeb6c4", "#d0d5de"), strict=True))
 
 
@@ -108,9 +109,9 @@ def chart(figures):
         y += 12
     return "\n".join(
         [
-            f'<svg xmlns="http://www.w3.org/2000/svg" width="720" height="{y}" font-family="sans-serif" font-size="12">',
+            f'<svg xmlns="http://www.w3.org/2000/svg" width="720" height="{y}" {_FONT}>',
             '<rect width="100%" height="100%" fill="white"/>',
-            '<text x="16" y="26" font-size="14">CPU time a query, in µs. Shorter is better; each group has its own scale.</text>',
+            '<text x="16" y="26" font-size="14">CPU time a query, in µs. Each group has its own scale.</text>',
             *parts,
             "</svg>\n",
         ]
