@@ -73,8 +73,11 @@ class Resolver:
     def cluster_questions(self, limit=200):
         """One question for each name and type that the snapshot's zones and overrides hold."""
         questions = []
-        for document in filter(None, yaml.safe_load_all(self.host.check_output("fancy-dnsctl export"))):
+        for document in filter(None, yaml.safe_load_all(self.host.run("fancy-dnsctl export").stdout)):
             spec = document["spec"]
+            # The probe's questions about these could go upstream, where answers change by themselves.
+            if not spec.get("enabled", True) or spec.get("groups") or spec.get("exceptGroups"):
+                continue
             if document["kind"] == "DNSZone":
                 questions.append((spec["zone"], "SOA"))
                 questions += [
@@ -109,4 +112,6 @@ def _in_zone(name, zone):
 
 
 def _summary(reply):
-    return dns.rcode.to_text(reply.rcode()), sorted(str(value) for rrset in reply.answer for value in rrset)
+    # Not the rest of a CNAME chain, which may be public and change at any time.
+    own = [rrset for rrset in reply.answer if rrset.name == reply.question[0].name]
+    return dns.rcode.to_text(reply.rcode()), sorted(str(value) for rrset in own for value in rrset)

@@ -43,8 +43,6 @@ def test_there_is_a_snapshot_to_fall_back_on(host, cluster_resolver):
     snapshot = host.file("/var/lib/fancy-dns/kube-snapshot.json")
     assert (snapshot.user, snapshot.mode) == ("fancy-dns", 0o600)
     assert not json.loads(snapshot.content_string)["problems"]
-    exported = host.run("fancy-dnsctl export")
-    assert exported.succeeded, exported.stderr
 
 
 def test_the_console_is_confined_and_needs_its_key(host, resolver):

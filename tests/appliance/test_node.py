@@ -236,7 +236,11 @@ def test_a_config_change_reloads_and_bundles_are_synced(site, host, deployment):
     host.write("/etc/fancy-dns/bundles.d/stray.yaml", "")
     # The second address is one that the node does not have, as a floating address may be.
     deployment.variables["fancy_dns_listen_addresses"] = ["127.0.0.1", NODE, "10.53.0.9"]
-    deployment.play()
+    # This time the credentials come as variables.
+    token = deployment.namespace.token()
+    credentials = {"kube_server": site.cluster.server, "kube_ca": site.cluster.ca_file.read_text()}
+    deployment.play(kube_admin_kubeconfig="", kube_token=token, **credentials)
+    assert token in host.path("/etc/fancy-dns/kubeconfig").read_text()
     assert host.show("MainPID") == pid
     assert host.run("ls /etc/fancy-dns/bundles.d").stdout == "git.json\n"
     host.run("ip address add 10.53.0.9/24 dev eth0")
@@ -249,6 +253,15 @@ def test_invalid_settings_replace_nothing(host, deployment):
     assert run.returncode != 0
     assert re.search(rf"{CONFIG}.*max_memory_mb", run.stdout), run.stdout
     assert host.run("cat /etc/fancy-dns/*.yaml /etc/fancy-dns/*.env").stdout == before
+
+
+def test_settings_that_the_resolver_refuses_are_taken_back(site, host, deployment):
+    before = host.path(CONFIG).read_text()
+    run = deployment.play(check=False, extra_config={"api": {"listen": ["127.0.0.1:22"]}})
+    assert run.returncode != 0
+    assert "bind: address already in use" in run.stdout
+    assert host.path(CONFIG).read_text() == before
+    assert site.dig(CLUSTER_NAME) == [CLUSTER_ADDRESS]
 
 
 def test_a_refused_reload_fails_visibly_and_changes_nothing(site, host):
@@ -309,7 +322,9 @@ def test_after_a_reboot_with_the_cluster_down_its_names_answer_within_3_seconds(
 
 def test_a_rerun_with_the_cluster_down_succeeds_and_can_take_over_from_the_stub(site, host, deployment):
     kubeconfig = host.path("/etc/fancy-dns/kubeconfig").read_text()
-    run = deployment.play(listen_addresses=["*"], disable_resolved_stub=True)
+    pid = host.show("MainPID")
+    run = deployment.play(listen_addresses="*", disable_resolved_stub=True, api_key="a-new-key-of-some-length")
+    assert host.show("MainPID") != pid, "a change of the environment needs a restart"
     assert "kubeconfig stays as it is" in run.stdout
     assert host.path("/etc/fancy-dns/kubeconfig").read_text() == kubeconfig
     assert site.dig(CLUSTER_NAME, server="127.0.0.53", on_node=True) == [CLUSTER_ADDRESS]

@@ -4,7 +4,7 @@
     argv: [ufw, allow, proto, "{{ item.0.0 }}", from, "{{ item.1 }}", to, any, port, "{{ item.0.1 }}", comment, fancy-dns]
   loop: >-
     {{ ([['udp', fancy_dns_port]] + ['tcp'] | product(_fancy_dns_tcp_ports) | list)
-       | product(fancy_dns_firewall_sources or ['any']) | list }}
+       | product(_fancy_dns_sources or ['any']) | list }}
   environment:
     LC_ALL: C
   register: _fancy_dns_ufw

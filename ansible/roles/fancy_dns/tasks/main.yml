@@ -14,12 +14,13 @@
   ansible.builtin.include_tasks: resolved.yml
   when: fancy_dns_disable_resolved_stub | bool
 
-- name: Write the settings
-  ansible.builtin.import_tasks: configure.yml
-
 - name: Open the firewall
   ansible.builtin.include_tasks: "firewall_{{ fancy_dns_firewall }}.yml"
   when: fancy_dns_firewall != 'none'
+
+# Nothing that can fail comes between these two, or a changed file would miss its reload.
+- name: Write the settings
+  ansible.builtin.import_tasks: configure.yml
 
 - name: Put the settings in force
   ansible.builtin.import_tasks: activate.yml

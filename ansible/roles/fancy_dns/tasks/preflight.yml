@@ -16,7 +16,7 @@
     port: "{{ fancy_dns_port }}"
     tcp_listeners: >-
       {{ _fancy_dns_dot_listen + _fancy_dns_doh_listen + ['127.0.0.1:' ~ fancy_dns_api_port]
-         + (fancy_dns_console_listen if fancy_dns_console_enabled | bool else []) }}
+         + (_fancy_dns_console_listen if fancy_dns_console_enabled | bool else []) }}
     disable_stub: "{{ fancy_dns_disable_resolved_stub }}"
   register: _fancy_dns_host
 
@@ -31,14 +31,14 @@
   vars:
     _fancy_dns_matches: >-
       {{ query('ansible.builtin.fileglob', item, item ~ '/*') | select('search', _fancy_dns_bundle_pattern) | list }}
-  loop: "{{ fancy_dns_bundles or [] }}"
+  loop: "{{ _fancy_dns_bundle_paths }}"
 
 - name: Refuse a mistyped bundle path, which would delete the host's bundles
   ansible.builtin.assert:
     that: query('ansible.builtin.fileglob', item, item ~ '/*') | select('search', _fancy_dns_bundle_pattern) | list | length > 0
     fail_msg: "fancy_dns_bundles: {{ item }} matches no .yaml, .yml or .json file."
     quiet: true
-  loop: "{{ fancy_dns_bundles or [] }}"
+  loop: "{{ _fancy_dns_bundle_paths }}"
 
 - name: Refuse two bundles of one name
   ansible.builtin.assert:

@@ -3,8 +3,13 @@ _fancy_dns_installed: "{{ _fancy_dns_host.version is truthy }}"
 # In check mode a bare host never gets the package, so nothing that needs it can be tried.
 _fancy_dns_usable: "{{ _fancy_dns_installed or not ansible_check_mode }}"
 
+# As in the config, one string may stand for a list of one.
+_fancy_dns_bundle_paths: "{{ [fancy_dns_bundles] | flatten }}"
+_fancy_dns_console_listen: "{{ [fancy_dns_console_listen] | flatten }}"
+_fancy_dns_sources: "{{ [fancy_dns_firewall_sources] | flatten }}"
 _fancy_dns_addresses: >-
-  {{ fancy_dns_listen_addresses or ['127.0.0.1', ansible_facts.default_ipv4.address | default('')] | select | list }}
+  {{ [fancy_dns_listen_addresses] | flatten
+     or ['127.0.0.1', ansible_facts.default_ipv4.address | default('')] | select | list }}
 # As they are written before ":port".
 _fancy_dns_hosts: >-
   {{ _fancy_dns_addresses | map('regex_replace', '^(.*:.*)$', '[\1]') | map('replace', '*', '') | list }}
