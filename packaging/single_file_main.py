@@ -73,6 +73,7 @@ def make_private(cache):
 
 def unpack(cache, name):
     """The directory appears whole or not at all, whatever runs beside this process or kills it."""
+    import ctypes
     import tempfile
     import zipfile
 
@@ -82,9 +83,12 @@ def unpack(cache, name):
             folder, _, path = member.partition("/")
             if folder in ("common", PYTHON):
                 (draft / path).parent.mkdir(parents=True, exist_ok=True)
+                (draft / path).touch(mode=0o600)
                 (draft / path).write_bytes(archive.read(member))
         # A power cut must not leave empty files under the final name.
-        os.sync()
+        descriptor = os.open(draft, os.O_RDONLY)
+        ctypes.CDLL(None).syncfs(descriptor)
+        os.close(descriptor)
         try:
             draft.rename(cache / name)
         except OSError:

@@ -323,7 +323,9 @@ def test_after_a_reboot_with_the_cluster_down_its_names_answer_within_3_seconds(
 def test_a_rerun_with_the_cluster_down_succeeds_and_can_take_over_from_the_stub(site, host, deployment):
     kubeconfig = host.path("/etc/fancy-dns/kubeconfig").read_text()
     pid = host.show("MainPID")
-    run = deployment.play(listen_addresses="*", disable_resolved_stub=True, api_key="a-new-key-of-some-length")
+    run = deployment.play(
+        listen_addresses="*", disable_resolved_stub=True, api_key="a-new-key-of-some-length"
+    )
     assert host.show("MainPID") != pid, "a change of the environment needs a restart"
     assert "kubeconfig stays as it is" in run.stdout
     assert host.path("/etc/fancy-dns/kubeconfig").read_text() == kubeconfig
