@@ -56,7 +56,7 @@ def _unknown(audience: Audience, known: Collection[str]) -> list[tuple[str, str]
 def unusable_regexes(rules: RuleTable) -> Iterator[Problem]:
     for entry in rules.entries if rules.regexes.unusable else ():
         for pattern in sorted(rules.regexes.unusable.intersection(entry.data.domains)):
-            message = f"{pattern!r} is too complex or is not about ASCII names, so it matches nothing"
+            message = f"the regex {pattern[:60]!r} is too large for RE2, so it matches nothing"
             yield _about(entry.object, "spec.domains", message)
 
 

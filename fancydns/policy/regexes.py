@@ -34,7 +34,7 @@ class RegexSet:
 
 
 def _compile(patterns: tuple[str, ...]) -> list[_Part]:
-    """Leaves out a pattern that is valid by itself but that a set of ASCII patterns cannot hold."""
+    """Leaves out a pattern that is valid by itself but too large for a set."""
     import re2
 
     try:

@@ -55,8 +55,8 @@ def test_many_regexes_and_a_hostile_one():
     assert ask(policy, "a" * 60 + ".example").outcome == "forwarded"
 
 
-def test_a_regex_that_cannot_be_used_is_reported_and_spoils_no_other():
-    policy = compiled(rule("odd", "block", r"\x{3b1}", "^ads", match="regex"))
+def test_a_regex_that_is_too_large_is_reported_and_spoils_no_other():
+    policy = compiled(rule("odd", "block", "[a-z]{1000}" * 30, "^ads", match="regex"))
     assert ask(policy, "ads.example").outcome == "blocked"
     assert ["matches nothing" in problem.message for problem in policy.problems] == [True]
 
