@@ -119,7 +119,7 @@ def check_role(role: Role, needed: Role) -> None:
 def presented_key(environ: WSGIEnvironment) -> str:
     scheme, _, token = environ.get("HTTP_AUTHORIZATION", "").partition(" ")
     key: str = environ.get("HTTP_X_API_KEY") or (token if scheme.lower() == "bearer" else "")
-    return key.encode("latin-1").decode(errors="replace").strip()  # WSGI hands over bytes as Latin-1
+    return key.strip()
 
 
 def _digest(key: str) -> bytes:

@@ -1,11 +1,14 @@
 """Asks several resolvers what they run, and finds exactly where they differ."""
 
+import dataclasses
+import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
+from fancydns.lists.status import safe_url
 from fancydns.web.client import Api
 from fancydns.web.errors import ApiError
 
@@ -25,9 +28,10 @@ class Member:
     digest: str | None = None
     degraded: tuple[str, ...] = ()
     facts: Facts = field(default_factory=dict, repr=False)
+    object_digests: dict[str, str] = field(default_factory=dict, repr=False)
 
     def as_json(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "facts"}
+        return {each.name: getattr(self, each.name) for each in dataclasses.fields(self) if each.repr}
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,7 @@ class Difference:
     values: dict[str, str | None]
 
     def as_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return dataclasses.asdict(self)
 
 
 def survey(resolvers: Mapping[str, Api]) -> list[Member]:
@@ -50,15 +54,21 @@ def survey(resolvers: Mapping[str, Api]) -> list[Member]:
 
 def compare(members: Sequence[Member]) -> list[Difference]:
     """Resolvers that did not answer are left out."""
-    facts = {member.name: member.facts for member in members if not member.error}
+    answered = [member for member in members if not member.error]
     found: list[Difference] = []
-    for section in dict.fromkeys(section for each in facts.values() for section in each):
-        subjects = {name: each.get(section, {}) for name, each in facts.items()}
+    for section in dict.fromkeys(section for member in answered for section in member.facts):
+        subjects = {member.name: member.facts.get(section, {}) for member in answered}
         for subject in sorted({subject for each in subjects.values() for subject in each}):
-            found += _differences(
-                section, subject, {name: each.get(subject) for name, each in subjects.items()}
-            )
+            if not _same_object(subject, answered):
+                held = {name: each.get(subject) for name, each in subjects.items()}
+                found += _differences(section, subject, held)
     return found
+
+
+def _same_object(ref: str, members: Sequence[Member]) -> bool:
+    """Two spellings, such as a default that one of them writes out, have one digest."""
+    digests = {member.object_digests.get(ref) for member in members}
+    return len(digests) == 1 and None not in digests
 
 
 def _differences(section: str, subject: str, held: dict[str, dict[str, str] | None]) -> Iterator[Difference]:
@@ -82,19 +92,28 @@ def _differences(section: str, subject: str, held: dict[str, dict[str, str] | No
 def _ask(name: str, api: Api) -> Member:
     try:
         status = api.get("/status")
-        facts = {
-            "versions": {"fancy-dns": {"": str(status["version"])}},
-            **_settings(api.get("/settings")),
-            "objects": _objects(api.get("/objects")["items"]),
-            "lists": _lists(api.get("/lists")["items"]),
+        objects = {
+            f"{each['kind']}/{each['metadata']['name']}": each
+            for each in api.get("/objects")["items"]
+            if not each["status"]["shadowed"]
         }
-        degraded = tuple(map(str, status["components"]["degraded"]))
         return Member(
-            name, api.url, None, str(status["version"]), str(status["policy"]["digest"]), degraded, facts
+            name,
+            api.url,
+            version=str(status["version"]),
+            digest=str(status["policy"]["digest"]),
+            degraded=tuple(map(str, status["components"]["degraded"])),
+            facts={
+                "versions": {"fancy-dns": {"": str(status["version"])}},
+                **_settings(api.get("/settings")),
+                "objects": {ref: dict(_spec_fields(each["spec"])) for ref, each in objects.items()},
+                "lists": _lists(api.get("/lists")["items"]),
+            },
+            object_digests={ref: each["status"]["digest"] for ref, each in objects.items()},
         )
     except ApiError as error:
         return Member(name, api.url, error.message)
-    except (KeyError, TypeError, AttributeError):
+    except (KeyError, TypeError, AttributeError, ValueError):
         return Member(name, api.url, f"{api.url} answered, but not as a resolver's API would")
 
 
@@ -117,16 +136,8 @@ def _settings(settings: Json) -> Facts:
     }
 
 
-def _objects(documents: Sequence[Json]) -> dict[str, dict[str, str]]:
-    """Where an object comes from, its labels and its comment change no answer, and so are not drift."""
-    return {
-        f"{each['kind']}/{each['metadata']['name']}": dict(_spec_fields(each["spec"]))
-        for each in documents
-        if not each["status"]["shadowed"]
-    }
-
-
 def _spec_fields(spec: Json) -> Iterator[tuple[str, str]]:
+    """Where an object comes from, its labels and its comment change no answer, and so are not drift."""
     for key, value in spec.items():
         if key == "records":
             records: dict[str, list[str]] = {}
@@ -137,8 +148,18 @@ def _spec_fields(spec: Json) -> Iterator[tuple[str, str]]:
             yield from ((label, _text(sorted(values))) for label, values in records.items())
         elif key in ("entries", "domains", "clients", "names"):
             yield from ((f"{key}: {item}", "present") for item in value)
+        elif key == "url":
+            yield key, _without_secrets(value)
+        elif key in ("groups", "exceptGroups"):
+            yield key, _text(sorted(value))
         elif key != "comment":
             yield from _flattened(key, value)
+
+
+def _without_secrets(url: str) -> str:
+    """The report may go to a log. A short hash tells apart two URLs that differ only in what is hidden."""
+    shown = safe_url(url)
+    return url if shown == url else f"{shown} (#{hashlib.sha256(url.encode()).hexdigest()[:4]})"
 
 
 def _lists(statuses: Sequence[Json]) -> dict[str, dict[str, str]]:

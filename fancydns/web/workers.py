@@ -67,6 +67,15 @@ class _Wire:
 class _Request(HTTPRequest):
     rfile: Any
 
+    def parse_request(self) -> None:
+        try:
+            super().parse_request()
+        except (
+            ValueError,
+            UnboundLocalError,
+        ):  # cheroot trips over `//[`, and over a first header that is folded
+            self.simple_response("400 Bad Request", "Malformed request.")
+
     def read_request_headers(self) -> bool:
         if not super().read_request_headers():  # type: ignore[no-untyped-call]
             return False
