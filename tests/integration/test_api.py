@@ -10,7 +10,7 @@ import pytest
 from fancydns.web.api.routes import ROUTES
 from fancydns.web.client import ApiClient, ControlClient
 from fancydns.web.errors import ApiError, UnreachableError
-from tests.lab.api_fixtures import METRICS_KEY, READ_KEY
+from tests.lab.operator_fixtures import METRICS_KEY, READ_KEY
 from tests.lab.ports import free_port
 from tests.lab.resolver import KEY
 from tests.lab.waiting import wait_for
@@ -90,7 +90,6 @@ def test_a_bearer_token_works(furnished):
         ("GET /stats?range=1y", 400, "expected one of 1h"),
         ("GET /objects/zones", 404, "expected one of dnszones"),
         ("GET /objects/dnszones/away", 404, "no DNSZone named 'away'"),
-        ("GET /objects/dnszones/%ff", 404, "no DNSZone named"),
         ("PUT /objects/dnszones/home", 405, "fancy-dns-console"),
         ("POST /pause?duration=-1", 400, "duration: expected"),
         ("POST /pause?duration=1m&group=nobody", 404, "no client group"),

@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 
-from tests.lab.api_fixtures import ADS, READ_KEY
+from tests.lab.operator_fixtures import ADS, READ_KEY
 from tests.lab.ports import free_port
 from tests.lab.resolver import BIN, KEY, obj
 from tests.lab.waiting import wait_for

@@ -102,6 +102,7 @@ def test_a_stopped_or_killed_log_process_costs_only_entries_and_they_are_counted
 
 
 def test_metrics_follow_what_happens(furnished):
+    furnished.api("/cache/flush", "POST")
     for name in ("www.test", "www.test", "ads.test", "nas.home.arpa"):
         furnished.ask(name, source="127.0.0.2")
     found = samples(furnished)

@@ -32,12 +32,16 @@ COMMANDS = {
     "doctor": "check this host end to end, and say how to fix each finding",
     "fleet": "compare resolvers; exit 1 on drift",
 }
+_TAKING_URL = ("status", "reload", "explain", "flush", "refresh", "pause", "resume", "fleet")
 _INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     named, _ = build_parser(()).parse_known_args(argv)
-    args = build_parser([named.command]).parse_args(argv)
+    parser = build_parser([named.command])
+    args = parser.parse_args(argv)
+    if args.url is not None and args.command not in _TAKING_URL:
+        parser.error(f"{args.command} works on this host, and takes no --url")
     context = Context.from_arguments(args)
     try:
         status: int = _module(args.command).run(args, context)

@@ -29,7 +29,9 @@ def test_every_command_has_help(command, capsys):
     assert ended.value.code == 0 and f"usage: fancy-dnsctl {command}" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("words", ["", "bogus", "pause", "pause soon", "status extra", "flush --bogus"])
+@pytest.mark.parametrize(
+    "words", ["", "bogus", "pause", "pause soon", "status extra", "flush --bogus", "--url u export"]
+)
 def test_bad_usage_exits_2(words):
     with pytest.raises(SystemExit) as ended:
         main(words.split())
