@@ -5,7 +5,6 @@ python -m benchmarks.querylog [--queries N]
 
 import argparse
 import json
-import os
 import random
 import statistics
 import tempfile
@@ -14,6 +13,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from benchmarks.manual import table
+from benchmarks.processes import cpu_seconds, memory_mb, status_field
 from fancydns.model.config import QueryLogConfig
 from fancydns.telemetry.logstore.filters import Filter
 from fancydns.telemetry.querylog import QueryLog, client, entry
@@ -54,17 +55,6 @@ def _entry(number: int, latency: float) -> bytes:
     )
 
 
-def _cpu_seconds(pid: int) -> float:
-    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
-
-
-def _memory_mb(pid: int, file: str, field: str) -> float:
-    line = next(
-        line for line in Path(f"/proc/{pid}/{file}").read_text().splitlines() if line.startswith(field)
-    )
-    return round(int(line.split()[1]) / 1024, 1)
-
-
 def _fill(
     log: QueryLog, queries: int, seconds: float, batch: int, pick: Callable[[int], bytes]
 ) -> dict[str, float]:
@@ -74,7 +64,7 @@ def _fill(
     log.flush()
     assert log.process.settle(60) and log.process.pid
     pid, start = log.process.pid, time.time() - seconds
-    idle, before = _memory_mb(pid, "smaps_rollup", "Pss:"), _cpu_seconds(pid)
+    idle, before = memory_mb(pid), cpu_seconds(pid)
     for number in range(1, queries):
         if number % batch == 0 or not log.pending:
             log.mark(start + seconds * number / queries)
@@ -86,9 +76,9 @@ def _fill(
     log.flush()
     assert log.process.settle(60) and log.process.stored == queries
     return {
-        "cpu_us_per_query": round((_cpu_seconds(pid) - before) / queries * 1e6, 2),
-        "idle_pss_mb": idle,
-        "peak_rss_mb": _memory_mb(pid, "status", "VmHWM:"),
+        "cpu_us_per_query": round((cpu_seconds(pid) - before) / queries * 1e6, 2),
+        "idle_mb": round(idle, 1),
+        "peak_mb": round(status_field(pid, "VmHWM") * 1024 / 1e6, 1),
         "bytes_per_query": round(log.health().details["bytes"] / queries, 1),
     }
 
@@ -125,15 +115,41 @@ def _measure(queries: int, seconds: float, batch: int, pick: Callable[[int], byt
 def run(queries: int = 1_000_000) -> dict[str, Any]:
     chooser = random.Random(0)
     known = [_entry(number, 0.0) for number in range(NAMES)]
-    return {
-        "queries": queries,
-        "cores": os.cpu_count(),
-        "busy, names repeat": _measure(queries, queries / 100_000, 16, lambda _: chooser.choice(known)),
-        "a week, names repeat": _measure(queries, WEEK, 1, lambda _: chooser.choice(known)),
-        "busy, every name new": _measure(
-            queries, queries / 10_000, 4, lambda number: _entry(number, chooser.uniform(0.001, 0.05))
-        ),
+
+    def repeated(_number: int) -> bytes:
+        return chooser.choice(known)
+
+    def new(number: int) -> bytes:
+        return _entry(number, chooser.uniform(0.001, 0.05))
+
+    loads = {
+        f"100,000 a second, {NAMES:,} names": _measure(queries, queries / 100_000, 16, repeated),
+        f"Spread over a week, {NAMES:,} names": _measure(queries, WEEK, 1, repeated),
+        "10,000 a second, every name new": _measure(queries, queries / 10_000, 4, new),
     }
+    return {"queries": queries, "loads": loads}
+
+
+def markdown(figures: dict[str, Any]) -> str:
+    header = [
+        f"{figures['queries']:,} queries",
+        "Writer's CPU, µs a query",
+        "Its memory, idle and peak, MB",
+        "Bytes a query",
+        "Search, median and slowest, ms",
+    ]
+    rows = [
+        [
+            name,
+            f"{load['cpu_us_per_query']:.1f}",
+            f"{load['idle_mb']:.0f}, {load['peak_mb']:.0f}",
+            f"{load['bytes_per_query']:.0f}",
+            f"{statistics.median(each['ms'] for each in load['searches'].values()):.0f}, "
+            f"{load['slowest_search_ms']:.0f}",
+        ]
+        for name, load in figures["loads"].items()
+    ]
+    return table(header, rows)
 
 
 def main() -> None:

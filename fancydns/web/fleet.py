@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from fancydns.lists.status import safe_url
+from fancydns.model.routes import DEFAULT_ROUTE
 from fancydns.web.client import Api
 from fancydns.web.errors import ApiError
 
@@ -105,7 +106,7 @@ def _ask(name: str, api: Api) -> Member:
             degraded=tuple(map(str, status["components"]["degraded"])),
             facts={
                 "versions": {"fancy-dns": {"": str(status["version"])}},
-                **_settings(api.get("/settings")),
+                **_settings(_with_system_upstreams(api.get("/settings"), status)),
                 "objects": {ref: dict(_spec_fields(each["spec"])) for ref, each in objects.items()},
                 "lists": _lists(api.get("/lists")["items"]),
             },
@@ -115,6 +116,13 @@ def _ask(name: str, api: Api) -> Member:
         return Member(name, api.url, error.message)
     except (KeyError, TypeError, AttributeError, ValueError):
         return Member(name, api.url, f"{api.url} answered, but not as a resolver's API would")
+
+
+def _with_system_upstreams(settings: Json, status: Json) -> Json:
+    """Where the config leaves them to the system, only the status knows which they are."""
+    servers = status["components"].get("upstreams", {}).get("servers", ())
+    in_use = [server["address"] for server in servers if DEFAULT_ROUTE in server["routes"]]
+    return {**settings, "upstreams": in_use} if set(in_use) - set(settings["upstreams"]) else settings
 
 
 def _settings(settings: Json) -> Facts:

@@ -49,6 +49,14 @@ def test_order_counts_when_upstreams_are_tried_in_order():
     assert found == [("default", None, "a, b", "b, a")]
 
 
+def test_the_systems_nameservers_are_compared_by_address():
+    resolvers = [Canned(upstreams=["the system's nameservers"]) for _ in range(2)]
+    for resolver, address in zip(resolvers, ("a:53", "b:53"), strict=True):
+        servers = [{"address": address, "routes": ["default"]}, {"address": "z:53", "routes": ["set:x"]}]
+        resolver.bodies["/status"]["components"]["upstreams"] = {"servers": servers}
+    assert drift(*resolvers) == [("default", None, "a:53", "b:53")]
+
+
 def test_the_one_record_that_differs_is_named():
     found = drift(Canned(zone("10.0.0.1", "10.0.0.2")), Canned(zone("10.0.0.1", "10.0.0.3")), Canned())
     assert found == [
