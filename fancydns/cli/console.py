@@ -37,10 +37,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         signal.signal(number, lambda caught, _frame: signals.put(caught))
 
     from fancydns.cli import logs
+    from fancydns.loading.watch import FileWatcher
     from fancydns.model.config import LogConfig
     from fancydns.web.console.service import Console
 
     logs.configure(LogConfig())
+    if args.watch:
+        FileWatcher([args.config, args.env_file], lambda: signals.put(signal.SIGHUP)).start()
     console, systemd = Console(), Systemd()
     if status := _configure(console, args):
         return status

@@ -46,6 +46,7 @@ def common_parser(program: str, description: str) -> argparse.ArgumentParser:
         type=absolute_path,
         help="read the config's variables from this file too",
     )
+    add_flag(parser, "watch", action="store_true", help="reload when the config file or the env file changes")
     add_flag(parser, "check", action="store_true", help="validate the config and the bundles, and exit")
     add_flag(
         parser,

@@ -57,9 +57,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("the configuration is valid")
         return 0
 
+    from fancydns.loading.watch import FileWatcher
     from fancydns.resolver.resolver import Resolver
 
     logs.configure(LogConfig())
+    if args.watch:
+        FileWatcher([args.config, args.env_file], inbox.reload).start()
     try:
         Resolver(invocation, inbox, logs.configure).run()
     except InvalidError as error:
