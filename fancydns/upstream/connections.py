@@ -13,7 +13,7 @@ from fancydns.upstream.session import FramedSession, Session, SessionError
 
 _MOST_CONNECTIONS = 32
 _IDLE_SECONDS = 120.0
-_CONNECT_SECONDS = 3.0
+_LEAST_CONNECT_SECONDS = 3.0
 _CLOSED = "the server closed the connection"
 
 
@@ -57,7 +57,7 @@ class ConnectionPool:
     def close_idle(self) -> None:
         for connection in tuple(self._connections):
             silence = self.loop.clock - connection.heard_at
-            if connection.session is None and silence > _CONNECT_SECONDS:
+            if connection.session is None and silence > max(_LEAST_CONNECT_SECONDS, self.outcomes.timeout):
                 connection.drop("no connection in time")
             elif silence > _IDLE_SECONDS:
                 connection.retire()

@@ -76,6 +76,8 @@ class Channel(Protocol):
 class Outcomes(Protocol):
     """By the time of either call, the carrier has let go of the attempt."""
 
+    timeout: float
+
     def replied(self, attempt: Attempt, message: bytes) -> None: ...
 
     def failed(self, attempt: Attempt, error: str) -> None: ...
