@@ -19,6 +19,8 @@ from pathlib import Path
 import dns.message
 import dns.rcode
 
+from benchmarks import manual
+from benchmarks.processes import status_field
 from fancydns.lists.offline import index_for
 from fancydns.model.config import BlocklistConfig
 from fancydns.wire.types import A
@@ -52,7 +54,7 @@ def write_queries(directory, numbers):
 
 def memory(pid, field="VmRSS"):
     """In bytes. The resident size includes the mapped index."""
-    return int(re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024
+    return status_field(pid, field) * 1024
 
 
 def children_cpu(pid):
@@ -249,8 +251,8 @@ def measure_refresh(directory, size, rate):
         "queries": len(replies),
         "lost": int(re.search(r"Queries lost:\s+(\d+)", text)[1]),
         "slipped": sum(code != "NXDOMAIN" for code, _ in replies),
-        "p50_ms": latencies[len(latencies) // 2],
-        "p99_ms": latencies[len(latencies) * 99 // 100],
+        "p50_ms": manual.percentile(latencies, 0.5),
+        "p99_ms": manual.percentile(latencies, 0.99),
         "max_ms": latencies[-1],
     }
 
@@ -294,12 +296,7 @@ def table(columns, rows):
             return template.format(**row)
         return ""
 
-    lines = [
-        columns,
-        ["---"] * len(columns),
-        *([cell(each, row) for each in columns.values()] for row in rows),
-    ]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    return manual.table(columns, [[cell(each, row) for each in columns.values()] for row in rows])
 
 
 def markdown(figures):

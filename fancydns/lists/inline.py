@@ -34,7 +34,7 @@ class InlineLists:
         self.slots: dict[str, int] = {}
         self.errors: dict[str, str] = {}
         self._lists: dict[str, InlineList] = {}
-        self._inputs: dict[str, tuple[Sequence[str], str]] = {}
+        self._inputs: Mapping[str, tuple[Sequence[str], str]] = {}
 
     def update(self, specs: Mapping[str, BlockListSpec]) -> None:
         inputs = {name: (spec.entries or (), str(spec.format)) for name, spec in sorted(specs.items())}
