@@ -11,6 +11,7 @@ from collections import defaultdict
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from benchmarks.manual import table
 from tests.lab.console import Console, chromium, sign_in
 from tests.lab.kube import READER, WRITER, Cluster
 from tests.lab.resolver import Resolver, obj
@@ -85,6 +86,14 @@ def _running(store):
             )
         resolver = stack.enter_context(Resolver(directory / "resolver", reading))
         yield stack.enter_context(Console(directory, [resolver], writing)), resolver
+
+
+def markdown(figures):
+    steps = next(iter(figures.values()))
+    rows = [
+        [step[0].upper() + step[1:], *(f"{each[step]:.1f} s" for each in figures.values())] for step in steps
+    ]
+    return table(["A zone of 10,000 records, in Chromium", *(store.capitalize() for store in figures)], rows)
 
 
 def main():

@@ -101,7 +101,7 @@ def _stored(ref: str, found: Document, path: Path, text: str | None) -> Stored:
     try:
         document = parse_object(found, Origin("bundle", str(path))).document
     except InvalidError:  # Listed all the same, so that it can be repaired or deleted.
-        document = plain(found)
+        document = {key: value for key, value in plain(found).items() if _fits(key, value)}
         metadata = {key: value for key, value in document["metadata"].items() if _fits(key, value)}
         document["metadata"] = metadata | {"name": ref.partition("/")[2]}
     content = json.dumps(found) if text is None else text
@@ -110,4 +110,4 @@ def _stored(ref: str, found: Document, path: Path, text: str | None) -> Stored:
 
 
 def _fits(key: str, value: Any) -> bool:
-    return key not in ("labels", "annotations") or isinstance(value, dict)
+    return key not in ("spec", "labels", "annotations") or isinstance(value, dict)

@@ -35,8 +35,7 @@ class Entry:
 
     @property
     def spec(self) -> Mapping[str, Any]:
-        spec = self.document.get("spec")
-        return spec if isinstance(spec, dict) else {}
+        return self.document.get("spec") or {}
 
 
 @dataclass
