@@ -12,10 +12,10 @@ from fancydns.model.names import host_name, is_within
 from fancydns.model.problems import InvalidError, Problem
 
 VERSION = "v1alpha1"
-_FAMILIES = {"ip4": IPv4Address, "ip6": IPv6Address}
 _MAX_WARNINGS = 50
 
 _Address = IPv4Address | IPv6Address
+_FAMILIES: dict[str, type[_Address]] = {"ip4": IPv4Address, "ip6": IPv6Address}
 
 
 def parse_records(text: str, source: str, config: RecordsFileConfig) -> Contribution:

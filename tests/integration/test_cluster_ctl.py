@@ -133,7 +133,7 @@ def test_doctor_finds_missing_rights_a_short_lived_token_and_a_refused_one(kube,
     resolver = Resolver(tmp_path, {"kubernetes": settings})
     told = doctor(resolver)["credentials"]
     assert "cannot list and watch dnszones in default" in told
-    assert "fancy-dns-discovery" in told and "the token expires" in told
+    assert "discovery-rbac.yaml" in told and "the token expires" in told
     kube.cluster.write_kubeconfig(kubeconfig, "revoked")
     assert "Unauthorized" in doctor(resolver)["credentials"]
     kubeconfig.unlink()

@@ -57,18 +57,24 @@ class Client:
         self._closed = False
         self._complaint = ""
 
-    def list(self, resource: Resource, *, namespace: str | None = None, name: str | None = None) -> Listing:
-        """Every item (or only the one called `name`), or an error: never a part."""
-        items: list[Document] = []
+    def list(self, resource: Resource, *, namespace: str | None = None) -> Listing:
+        """Every item, or an error: never a part."""
+        pages = [*self.pages(resource, namespace=namespace)]
+        return Listing([item for page in pages for item in page.items], pages[-1].resource_version)
+
+    def pages(
+        self, resource: Resource, *, namespace: str | None = None, name: str | None = None
+    ) -> Iterator[Listing]:
+        """A list (of all items, or of the one called `name`) piece by piece. There is at least one."""
         query = {"limit": str(PAGE_SIZE), **_selector(name)}
         while True:
             page = self._call("GET", self._path(resource, namespace), query)
             metadata, found = page.get("metadata"), page.get("items", False)
             if not isinstance(metadata, dict) or not isinstance(found, list | None):
                 raise ClusterError(0, f"{self.credentials.server} did not send a list of {resource.plural}")
-            items += map(_checked_item, found or ())
+            yield Listing([*map(_checked_item, found or ())], str(metadata.get("resourceVersion", "")))
             if not metadata.get("continue"):
-                return Listing(items, str(metadata.get("resourceVersion", "")))
+                return
             query["continue"] = metadata["continue"]
 
     def watch(

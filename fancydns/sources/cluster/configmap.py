@@ -1,5 +1,6 @@
 """A records file that is read from its ConfigMap, through the API."""
 
+import json
 import logging
 from collections.abc import Mapping
 
@@ -41,7 +42,7 @@ class RecordsConfigMap:
         """Whether anything changed."""
         if not self.feeds or (changes := batch.get(self.feeds[0])) is None:
             return False
-        document = changes.documents.get(self._name) or {}
+        document = json.loads(changes.texts.get(self._name) or "{}")
         text = (document.get("data") or {}).get(KEY, "")
         if text == self._seen:
             return False

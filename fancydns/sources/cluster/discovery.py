@@ -1,5 +1,6 @@
 """Turns the host names of Ingresses, HTTPRoutes and annotated Services into answers."""
 
+import json
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address
@@ -66,8 +67,8 @@ class Discovery:
         changed = False
         for feed in self._seen.keys() & batch.keys():
             seen = {} if batch[feed].whole else dict(self._seen[feed])
-            for key, document in batch[feed].documents.items():
-                if document and (sighting := sighting_of(_KINDS[feed.resource], key, document)):
+            for key, text in batch[feed].texts.items():
+                if text and (sighting := sighting_of(_KINDS[feed.resource], key, json.loads(text))):
                     seen[key] = sighting
                 else:
                     seen.pop(key, None)

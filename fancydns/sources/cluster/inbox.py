@@ -1,5 +1,6 @@
 """Where the watchers leave what they see, to be taken in batches that are safe to apply."""
 
+import json
 import threading
 import time
 from collections.abc import Iterable
@@ -13,6 +14,9 @@ from fancydns.sources.cluster.resources import Resource
 _QUIET_PER_CHANGE = 0.02
 _LONGEST_QUIET = 0.15
 _LONGEST_HOLD = 2.0
+
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+_encode = json.JSONEncoder(separators=(",", ":"), sort_keys=True).encode
 
 
 class Feed(NamedTuple):
@@ -30,15 +34,15 @@ class Feed(NamedTuple):
 
 @dataclass
 class Changes:
-    """Documents by `namespace/name`; None is a deletion. If `whole`, all that is not here is gone too."""
+    """Documents as text, by `namespace/name`; None is a deletion. If `whole`, all others are gone too."""
 
     whole: bool = False
-    documents: dict[str, Document | None] = field(default_factory=dict)
+    texts: dict[str, str | None] = field(default_factory=dict)
 
     def gone(self, known: Iterable[str]) -> list[str]:
         if self.whole:
-            return [key for key in known if self.documents.get(key) is None]
-        return [key for key, document in self.documents.items() if document is None and key in known]
+            return [key for key in known if self.texts.get(key) is None]
+        return [key for key, text in self.texts.items() if text is None and key in known]
 
 
 class Batch(NamedTuple):
@@ -64,21 +68,19 @@ class Inbox:
         self._last_change = 0.0
         self._closed = False
 
-    def listed(self, feed: Feed, documents: Iterable[Document]) -> None:
-        changes = Changes(whole=True, documents={_key(document): document for document in documents})
+    def listed(self, feed: Feed, texts: dict[str, str | None]) -> None:
         with self._condition:
-            self._changes[feed] = changes
+            self._changes[feed] = Changes(whole=True, texts=texts)
             self._unsynced.pop(feed, None)
             self._announce()
 
-    def changed(self, feed: Feed, document: Document, deleted: bool) -> None:
+    def changed(self, feed: Feed, key: str, text: str | None) -> None:
         with self._condition:
-            self._changes.setdefault(feed, Changes()).documents[_key(document)] = (
-                None if deleted else document
-            )
+            self._changes.setdefault(feed, Changes()).texts[key] = text
             if feed in self._together:
-                self._in_a_row += 1
-                self._last_change = time.monotonic()
+                now = time.monotonic()
+                self._in_a_row = self._in_a_row + 1 if now - self._last_change < _LONGEST_QUIET else 1
+                self._last_change = now
             self._announce()
 
     def failed(self, feed: Feed, error: ClusterError) -> None:
@@ -100,7 +102,7 @@ class Inbox:
                 self._condition.wait(left)
             if self._closed:
                 return None
-            self._news, self._in_a_row = False, 0
+            self._news = False
             held = self._together if self._together & self._unsynced.keys() else frozenset()
             ready = {feed: self._changes.pop(feed) for feed in list(self._changes) if feed not in held}
             return Batch(ready, dict(self._unsynced))
@@ -113,5 +115,13 @@ class Inbox:
         self._condition.notify()
 
 
-def _key(document: Document) -> str:
+def key_of(document: Document) -> str:
     return f"{document['metadata'].get('namespace')}/{document['metadata'].get('name')}"
+
+
+def text_of(document: Document) -> str:
+    """As JSON, without kubectl's second copy of it. Text is small, and quick to compare."""
+    metadata = document["metadata"]
+    if isinstance(annotations := metadata.get("annotations"), dict) and annotations.pop(_LAST_APPLIED, None):
+        metadata = {key: value for key, value in metadata.items() if value != {}}
+    return _encode(document | {"metadata": metadata})

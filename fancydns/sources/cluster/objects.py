@@ -5,16 +5,13 @@ import logging
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from fancydns.model.objects import API_VERSION, KINDS, Object, Origin, parse_object
+from fancydns.model.objects import KINDS, Object, Origin, parse_object
 from fancydns.model.problems import InvalidError, Problem
 from fancydns.sources.cluster.client import Document
-from fancydns.sources.cluster.inbox import Changes, Feed
+from fancydns.sources.cluster.inbox import Changes, Feed, text_of
 from fancydns.sources.cluster.resources import objects_resource
 
 log = logging.getLogger(__name__)
-
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
-_serialise = json.JSONEncoder(separators=(",", ":"), sort_keys=True).encode
 
 
 class _Entry(NamedTuple):
@@ -36,9 +33,10 @@ class ClusterObjects:
     def restore(self, documents: Iterable[Document], problems: Iterable[Problem]) -> None:
         """From a snapshot. What this version cannot read is not served, but stays in the snapshot."""
         for document in documents:
-            text = _serialise(document)
-            entry = self._parsed(document, text, _Entry(text, text, None))
-            self._entries.setdefault(document["kind"], {})[self._key(document["metadata"]["name"])] = entry
+            if (entries := self._entries.get(document["kind"])) is not None:
+                text = text_of(document)
+                entry = self._parsed(document, text, _Entry(text, text, None))
+                entries[self._key(document["metadata"]["name"])] = entry
         for problem in problems:
             kind, _, name = (problem.object or "").partition("/")
             if kind in self._entries:
@@ -55,7 +53,7 @@ class ClusterObjects:
                 entries = self._entries[kind]
                 gone = [entries.pop(key) for key in changes.gone(entries)]
                 deleted += [entry.good for entry in gone if entry.good]
-                updated = [self._update(kind, key, doc) for key, doc in changes.documents.items() if doc]
+                updated = [self._update(kind, key, text) for key, text in changes.texts.items() if text]
                 changed = changed or bool(gone) or any(updated)
         return changed, deleted
 
@@ -74,13 +72,11 @@ class ClusterObjects:
     def _key(self, name: str) -> str:
         return f"{self._origin.location}/{name}"
 
-    def _update(self, kind: str, key: str, document: Document) -> bool:
-        document = _trimmed(kind, document)
-        text = _serialise(document)
+    def _update(self, kind: str, key: str, text: str) -> bool:
         before = self._entries[kind].get(key, _Entry("", None, None))
         if text == before.seen:
             return False
-        entry = self._entries[kind][key] = self._parsed(document, text, before)
+        entry = self._entries[kind][key] = self._parsed(json.loads(text), text, before)
         for problem in entry.problems:
             log.warning("rejected%s: %s", ", keeping its last good version" if entry.good else "", problem)
         return True
@@ -90,13 +86,8 @@ class ClusterObjects:
             return _Entry(text, text, parse_object(document, self._origin))
         except InvalidError as error:
             return before._replace(seen=text, problems=error.problems)
-
-
-def _trimmed(kind: str, document: Document) -> Document:
-    """Without the status, and without kubectl's second copy of the object."""
-    metadata = document["metadata"]
-    if _LAST_APPLIED in (metadata.get("annotations") or ()):
-        del metadata["annotations"][_LAST_APPLIED]
-        if not metadata["annotations"]:
-            del metadata["annotations"]
-    return {"apiVersion": API_VERSION, "kind": kind, "metadata": metadata, "spec": document.get("spec") or {}}
+        except Exception as error:  # A fault of ours on one object must not hold back all the others.
+            ref = f"{document.get('kind')}/{document['metadata'].get('name')}"
+            log.exception("cannot read %s", ref)
+            problem = Problem(f"internal error: {type(error).__name__}", str(self._origin), object=ref)
+            return before._replace(seen=text, problems=(problem,))

@@ -35,7 +35,14 @@ class Sighting(BaseModel):
 
 
 def sighting_of(kind: SightingKind, key: str, document: Document) -> Sighting | None:
-    """None for a resource that claims nothing."""
+    """None for a resource that claims nothing, or that is not shaped like its kind."""
+    try:
+        return _sighting(kind, key, document)
+    except (AttributeError, TypeError, ValueError):
+        return None
+
+
+def _sighting(kind: SightingKind, key: str, document: Document) -> Sighting | None:
     metadata = document["metadata"]
     found: dict[str, Any]
     if kind == "Gateway":

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from fancydns.sources.cluster import client as api
 from fancydns.sources.cluster.client import Client, ClusterError, Document
-from fancydns.sources.cluster.inbox import Feed, Inbox
+from fancydns.sources.cluster.inbox import Feed, Inbox, key_of, text_of
 
 log = logging.getLogger(__name__)
 
@@ -47,23 +47,33 @@ class Watcher(threading.Thread):
     def _list_and_watch(self) -> None:
         """Returns or raises whenever only a new list can be trusted."""
         feed = self._feed
-        items, version = self._client.list(feed.resource, namespace=feed.namespace, name=feed.name)
+        texts, version = self._list()
         # The watch is opened first: an account that may list but not watch is not in sync.
         events = self._watch(version)
-        self._inbox.listed(feed, items)
-        del items
+        self._inbox.listed(feed, texts)
+        del texts
         relist_at = time.monotonic() + RELIST_SECONDS * random.uniform(0.8, 1)
         while True:
             opened = time.monotonic()
             for kind, document in events:
                 version = document["metadata"].get("resourceVersion", version)
                 if kind != "BOOKMARK":
-                    self._inbox.changed(feed, document, deleted=kind == "DELETED")
+                    self._inbox.changed(
+                        feed, key_of(document), None if kind == "DELETED" else text_of(document)
+                    )
             # A watch that ends before its time means a server that restarted, or a CRD that changed.
             now = time.monotonic()
             if now - opened < api.WATCH_SECONDS * _SHORTEST_FULL_WATCH or now > relist_at:
                 return
             events = self._watch(version)
+
+    def _list(self) -> tuple[dict[str, str | None], str]:
+        feed, version = self._feed, ""
+        texts: dict[str, str | None] = {}
+        for page in self._client.pages(feed.resource, namespace=feed.namespace, name=feed.name):
+            texts |= {key_of(item): text_of(item) for item in page.items}
+            version = page.resource_version
+        return texts, version
 
     def _watch(self, version: str) -> Iterator[tuple[str, Document]]:
         feed = self._feed

@@ -83,8 +83,8 @@ def _too_few_rights(host: Host, client: Client) -> Iterator[Result]:
             _object_feeds(client),
             f"bind the Role fancy-dns-objects to the account in that namespace: {_APPLY}",
         ),
-        (records, "bind the Role fancy-dns-records to the account, in the ConfigMap's namespace"),
-        (discovery_feeds(settings.discovery), "bind the ClusterRole fancy-dns-discovery to the account"),
+        (records, "kubectl apply -f deploy/k8s/optional/records-rbac.yaml"),
+        (discovery_feeds(settings.discovery), "kubectl apply -f deploy/k8s/optional/discovery-rbac.yaml"),
     )
     for feeds, fix in needs:
         if refused := [str(feed) for feed in feeds if not all(_may(client, verb, feed) for verb in _READ)]:

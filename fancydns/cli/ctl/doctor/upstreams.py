@@ -27,9 +27,8 @@ def check_upstreams(host: Host) -> Iterator[Result]:
 
 
 def _check(host: Host, server: Upstream, zone: str) -> Result:
-    seen = next(
-        (it for it in host.component("upstreams").get("servers", ()) if it["address"] == str(server)), {}
-    )
+    servers = host.component("upstreams").get("servers", ())
+    seen = {found["address"]: found for found in servers}.get(str(server), {})
     if seen.get("state") == "looping":
         return finding(
             f"{server} sends queries back to this resolver", "make it forward elsewhere, or remove it"

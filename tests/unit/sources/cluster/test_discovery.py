@@ -18,7 +18,7 @@ def see(found, document, namespace="web", created="2026-01-01T00:00:00Z", delete
     feed = next(feed for feed in found.feeds if feed.resource.plural.startswith(kind))
     document["metadata"] |= {"namespace": namespace, "creationTimestamp": created}
     key = f"{namespace}/{document['metadata']['name']}"
-    return found.apply({feed: Changes(documents={key: None if deleted else document})})
+    return found.apply({feed: Changes(texts={key: None if deleted else json.dumps(document)})})
 
 
 def answers(found):
@@ -110,6 +110,11 @@ def test_a_route_without_names_takes_those_of_its_listener():
     see(found, gateway(*listeners, {"name": "any"}), "infra")
     see(found, route(sectionName="b"))
     assert list(answers(found)) == ["b.lab.example"]
+
+
+def test_a_route_of_the_wrong_shape_claims_nothing():
+    found = discovery()
+    assert not see(found, route() | {"spec": {"hostnames": ["a.lab.example"], "parentRefs": ["gw"]}})
 
 
 def test_a_snapshot_is_read_through_the_present_config():

@@ -1,13 +1,13 @@
 import json
 
-from fancydns.sources.cluster.inbox import Changes
+from fancydns.sources.cluster.inbox import Changes, text_of
 from fancydns.sources.cluster.objects import ClusterObjects
 from tests.lab.kube_documents import override
 
 
 def apply(held, *documents, whole=False):
     feed = next(feed for feed in held.feeds if feed.resource.plural == "addressoverrides")
-    by_key = {f"dns/{document['metadata']['name']}": document for document in documents}
+    by_key = {f"dns/{document['metadata']['name']}": text_of(document) for document in documents}
     return held.apply({feed: Changes(whole, by_key)})
 
 
