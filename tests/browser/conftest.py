@@ -14,20 +14,38 @@ def browser():
         yield browser
 
 
-@pytest.fixture
-def new_page(browser):
-    """Opens a page with cookies of its own. A script error or a breach of the CSP fails the test."""
-    contexts, errors = [], []
+@pytest.fixture(scope="module")
+def spare_pages():
+    """Opening a page costs Chromium more than a test does, so they are used again."""
+    return []
 
-    def open_page(**options):
-        contexts.append(browser.new_context(**options))
-        page = contexts[-1].new_page()
+
+@pytest.fixture(scope="module")
+def errors():
+    return []
+
+
+@pytest.fixture
+def new_page(browser, spare_pages, errors):
+    """Gives a page with no cookies. A script error or a breach of the CSP fails the test."""
+    taken = []
+
+    def open_page():
+        page = browser.new_context(ignore_https_errors=True).new_page()
         page.on("pageerror", lambda error: errors.append(error))
         page.on("console", lambda note: "Content Security Policy" in note.text and errors.append(note.text))
         page.on("dialog", lambda box: box.accept() if box.type == "beforeunload" else errors.append(box))
         return page
 
-    yield open_page
-    for context in contexts:
-        context.close()
+    def take():
+        taken.append(spare_pages.pop() if spare_pages else open_page())
+        taken[-1].context.clear_cookies()
+        taken[-1].set_viewport_size({"width": 1100, "height": 700})
+        return taken[-1]
+
+    errors.clear()
+    yield take
+    for page in taken:
+        page.goto("about:blank")
+    spare_pages += taken
     assert not errors

@@ -106,6 +106,17 @@ def test_the_log_is_live_and_filters(page, setup):
     expect(page.locator(".facts")).to_contain_text("Line 2||ads.example^")
 
 
+def test_a_client_with_a_record_is_shown_by_name(page, setup):
+    records = [{"name": "tablet", "type": "A", "values": ["127.0.0.88"]}]
+    setup.console.api(
+        "/objects/dnszones/home", "PUT", obj("DNSZone", "home", zone="home.arpa", records=records)
+    )
+    setup.all_answer("tablet.home.arpa", "127.0.0.88")
+    setup.resolvers[0].ask("news.example", source="127.0.0.88")
+    page.goto(f"{setup.console.url}/log?client=127.0.0.88")
+    expect(page.get_by_role("link", name="tablet.home.arpa")).to_be_visible()
+
+
 def test_markup_and_formulas_stay_text(page, setup):
     names = ["<img/src=x/onerror=alert\\(1\\)>.example", "=cmd|calc.example", "a\\;@sum.example"]
     for name in names:
@@ -158,8 +169,8 @@ def test_the_fleet_page_names_the_difference_and_flushes_all(page, setup):
     expect(page.get_by_text("Dropped 2 cached answers on 2 resolvers.")).to_be_visible()
 
 
-def test_every_page_fits_a_phone(new_page, setup):
-    page = sign_in(new_page(viewport={"width": 360, "height": 740}), setup.console.url)
+def test_every_page_fits_a_phone(page):
+    page.set_viewport_size({"width": 360, "height": 740})
     for title in TITLES:
         press(page, "Menu")
         go(page, title)
@@ -228,7 +239,7 @@ def test_it_works_over_its_own_tls_and_prefix_with_the_resolver_down(
     console = start_console(
         config={"api": {"tls": tls, "base_path": "/dns/api"}, "bundles": {"write_dir": tmp_path}}
     )
-    page = sign_in(new_page(ignore_https_errors=True), f"https://127.0.0.1:{console.port}/")
+    page = sign_in(new_page(), f"https://127.0.0.1:{console.port}/")
     [cookie] = page.context.cookies()
     assert (cookie["path"], cookie["secure"], cookie["httpOnly"], cookie["sameSite"]) == (
         "/dns",

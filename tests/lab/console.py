@@ -145,7 +145,12 @@ def chromium():
     from playwright.sync_api import sync_playwright
 
     program = require("chromium")
-    args = [*_OFFLINE, "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    args = [
+        *_OFFLINE,
+        "--no-proxy-server",
+        "--disable-gpu",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    ]
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, args=args)
         try:

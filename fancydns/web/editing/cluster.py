@@ -1,7 +1,7 @@
 """Objects kept in a Kubernetes namespace."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from fancydns.model.config import KubernetesConfig
 from fancydns.model.objects import Kind, Origin
@@ -45,6 +45,9 @@ class ClusterStore:
     def delete(self, kind: Kind, name: str, version: str) -> None:
         with _translated():
             self._client.delete(objects_resource(kind.plural), name, resource_version=version)
+
+    def batch(self) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def holds(self, source: str) -> bool:
         return source == self._source

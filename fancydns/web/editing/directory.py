@@ -3,8 +3,9 @@
 import fcntl
 import itertools
 import os
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from fancydns.loading.bundle import bundle_files
@@ -19,18 +20,22 @@ from fancydns.web.errors import ApiError
 _MODE = 0o640  # The resolver is another user, and reads through the directory's group.
 
 
+class _Batch(threading.local):
+    files: dict[str, EditableFile] | None = None  # By `Kind/name`, while this thread holds the lock.
+
+
 class DirectoryStore:
     where = "the bundle directory"
 
     def __init__(self, directory: Path) -> None:
         self._directory = directory
-        self._files: dict[Path, tuple[tuple[int, ...], EditableFile]] = {}
+        self._known: dict[Path, tuple[tuple[int, ...], EditableFile]] = {}
+        self._batch = _Batch()
 
     def list(self, kind: Kind) -> Contents:
-        files, unreadable = self._read()
-        # Of two objects with one name, the first in path order is the one in force.
-        found = {ref: stored for file in reversed(files) for ref, stored in file.objects.items()}
-        return Contents([found[ref] for ref in found if ref.startswith(f"{kind.name}/")], unreadable)
+        files, unreadable = self._scan()
+        objects = [file.objects[ref] for ref, file in files.items() if ref.startswith(f"{kind.name}/")]
+        return Contents(objects, unreadable)
 
     def get(self, kind: Kind, name: str) -> Stored | None:
         ref = f"{kind.name}/{name}"
@@ -40,45 +45,71 @@ class DirectoryStore:
     def put(self, kind: Kind, document: Document, version: str, text: str | None) -> Stored:
         name = document["metadata"]["name"]
         ref = f"{kind.name}/{name}"
-        with self._locked():
+        with self.batch():
             file = self._file_at(ref, version)
             path = file.path if file else self._unused_path(f"{kind.name.lower()}-{name}"[:200])
             content = file.replacing(ref, document, text) if file else as_yaml(document, text)
             # Read back first: what the resolvers would refuse must never reach the disk.
             written = EditableFile(path, content)
             self._write(path, content)
-            self._files[path] = (_stamp(path), written)
+            self._known[path] = (_stamp(path), written)
         return written.objects[ref]
 
     def delete(self, kind: Kind, name: str, version: str) -> None:
         ref = f"{kind.name}/{name}"
-        with self._locked():
+        with self.batch():
             if file := self._file_at(ref, version):
                 self._write(file.path, file.without(ref))
 
-    def holds(self, source: str) -> bool:
-        # A resolver in another container may have the directory under another path.
-        path = Path(source.rpartition(":")[0] or source)
-        moved = not os.path.lexists(path) and any(path.name == own.name for own in self._files)
-        return path.is_relative_to(self._directory) or moved
+    @contextmanager
+    def batch(self) -> Iterator[None]:
+        """Locks out other threads and consoles, and lists the directory once for all the changes."""
+        with self._translated(), ExitStack() as stack:
+            if self._batch.files is None:
+                self._directory.mkdir(parents=True, exist_ok=True)
+                descriptor = os.open(self._directory, os.O_RDONLY | os.O_DIRECTORY)
+                stack.callback(os.close, descriptor)
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+                self._batch.files = self._scan()[0]
+                stack.callback(setattr, self._batch, "files", None)
+            yield
 
-    def _read(self) -> tuple[tuple[EditableFile, ...], tuple[str, ...]]:
-        files, unreadable = {}, []
+    def holds(self, source: str) -> bool:
+        path = Path(source.rpartition(":")[0] or source)
+        if path.is_relative_to(self._directory):
+            return True
+        # A resolver in another container may have the directory under another path.
+        return not os.path.lexists(path) and (self._directory / path.name) in self._known
+
+    def _scan(self) -> tuple[dict[str, EditableFile], tuple[str, ...]]:
+        """The file of each object, and why some files cannot be read."""
+        files: dict[str, EditableFile] = {}
+        unreadable = []
         with self._translated():
             paths = bundle_files(self._directory) if self._directory.exists() else []
-        for path in paths:
+        self._known = {path: known for path in paths if (known := self._known.get(path))}
+        for path in reversed(paths):  # Of two objects with one name, the first in path order is in force.
             try:
-                stamp, known = _stamp(path), self._files.get(path)
-                files[path] = known if known and known[0] == stamp else (stamp, EditableFile.read(path))
+                file = self._read(path)
+                files |= dict.fromkeys(file.objects, file)
             except InvalidError as error:
                 unreadable.append(str(error))
             except OSError as error:
                 unreadable.append(f"{path}: {error.strerror}")
-        self._files = dict(files)
-        return tuple(file for _, file in files.values()), tuple(unreadable)
+        return files, tuple(unreadable)
+
+    def _read(self, path: Path) -> EditableFile:
+        stamp, known = _stamp(path), self._known.get(path)
+        if known is None or known[0] != stamp:
+            known = self._known[path] = (stamp, EditableFile.read(path))
+        return known[1]
 
     def _file_of(self, ref: str) -> EditableFile | None:
-        return next((file for file in self._read()[0] if ref in file.objects), None)
+        if self._batch.files is None:
+            return self._scan()[0].get(ref)
+        listed = self._batch.files.get(ref)
+        file = self._read(listed.path) if listed else None  # An earlier change may have rewritten it.
+        return file if file and ref in file.objects else None
 
     def _file_at(self, ref: str, version: str) -> EditableFile | None:
         file = self._file_of(ref)
@@ -98,18 +129,6 @@ class DirectoryStore:
         else:
             path.unlink()
             sync_directory(path.parent)
-
-    @contextmanager
-    def _locked(self) -> Iterator[None]:
-        """Against other consoles that share the directory."""
-        with self._translated():
-            self._directory.mkdir(parents=True, exist_ok=True)
-            descriptor = os.open(self._directory, os.O_RDONLY | os.O_DIRECTORY)
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX)
-                yield
-            finally:
-                os.close(descriptor)
 
     @contextmanager
     def _translated(self) -> Iterator[None]:

@@ -1,6 +1,7 @@
 """The interface of the places that the console keeps objects in. Failures are ApiErrors."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -53,6 +54,9 @@ class Store(Protocol):
         """Replaces the object at `version`, or creates it. `text` is YAML whose comments it should have."""
 
     def delete(self, kind: Kind, name: str, version: str) -> None: ...
+
+    def batch(self) -> AbstractContextManager[None]:
+        """Around changes to many different objects, which the store may then make more cheaply."""
 
     def holds(self, source: str) -> bool:
         """Whether an object that a resolver has from `source` came from this store."""

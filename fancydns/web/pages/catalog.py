@@ -120,6 +120,6 @@ def _contents(store: Store | None, kind: Kind, name: str | None) -> Contents:
 
 def _served(site: Site, kind: Kind, name: str | None) -> list[Entry]:
     path = f"/objects/{kind.plural}" + (f"/{name}" if name else "")
-    answers = site.resolvers.get_any(path).answers.values()
+    answers = site.resolvers.get(path).answers.values()
     documents = [each for answer in answers for each in ([answer] if name else answer["items"])]
     return [Entry(document, document["status"]["source"]) for document in documents]

@@ -30,15 +30,23 @@ def new(visit: Visit, plural: str) -> HTTPResponse:
 
 
 def edit(visit: Visit, plural: str, name: str) -> HTTPResponse:
-    page = PAGES[plural]
+    catalog = _catalog_with(visit, PAGES[plural], name)
+    return _render(visit, PAGES[plural], catalog, catalog.entries[0])
+
+
+def saved_yaml(visit: Visit, plural: str, name: str) -> HTTPResponse:
+    """For a visitor who can only look, and so has nothing to send."""
+    [entry] = _catalog_with(visit, PAGES[plural], name).entries
+    return _yaml_reply(visit, plural, name, exported(entry.document), None)
+
+
+def _catalog_with(visit: Visit, page: KindPage, name: str) -> Catalog:
     catalog = catalog_of(visit.site, page.kind, name)
+    if not catalog.entries and catalog.outage:
+        raise ApiError(503, catalog.outage)
     if not catalog.entries:
-        raise (
-            ApiError(503, catalog.outage)
-            if catalog.outage
-            else ApiError(404, f"no {page.noun} has that name")
-        )
-    return _render(visit, page, catalog, catalog.entries[0])
+        raise ApiError(404, f"no {page.noun} has that name")
+    return catalog
 
 
 def _render(visit: Visit, page: KindPage, catalog: Catalog, entry: Entry | None) -> HTTPResponse:
@@ -66,12 +74,17 @@ def _groups(visit: Visit) -> list[str]:
 
 
 def to_yaml(visit: Visit, plural: str) -> HTTPResponse:
-    text = _text(visit, "text")
-    if text is None and (name := _text(visit, "name")) and visit.site.store:
-        with suppress(ApiError):  # The comments are lost with the store; the YAML can still be shown.
-            stored = visit.site.store.get(PAGES[plural].kind, name)
+    return _yaml_reply(visit, plural, _text(visit, "name"), _typed(visit), _text(visit, "text"))
+
+
+def _yaml_reply(
+    visit: Visit, plural: str, name: str | None, document: Document, text: str | None
+) -> HTTPResponse:
+    if text is None and name:
+        with suppress(ApiError):  # Without the store there are no comments, but the YAML can still be shown.
+            stored = visit.store.get(PAGES[plural].kind, name)
             text = stored.text if stored else None
-    return json_reply({"text": as_yaml(compare.in_reading_order(_typed(visit)), text)})
+    return json_reply({"text": as_yaml(compare.in_reading_order(document), text)})
 
 
 def to_form(visit: Visit, plural: str) -> HTTPResponse:
@@ -160,8 +173,9 @@ def _text(visit: Visit, key: str) -> str | None:
 ROUTES = (
     Route("GET", f"{PLURAL}/new", Role.WRITE, new),
     Route("GET", f"{PLURAL}/edit/<name>", Role.READ, edit),
-    Route("POST", f"{PLURAL}/as-yaml", Role.READ, to_yaml),
-    Route("POST", f"{PLURAL}/as-form", Role.READ, to_form),
+    Route("GET", f"{PLURAL}/yaml/<name>", Role.READ, saved_yaml),
+    Route("POST", f"{PLURAL}/as-yaml", Role.WRITE, to_yaml),
+    Route("POST", f"{PLURAL}/as-form", Role.WRITE, to_form),
     Route("POST", f"{PLURAL}/save", Role.WRITE, save),
     Route("POST", f"{PLURAL}/delete", Role.WRITE, delete),
 )

@@ -28,6 +28,9 @@ _EXAMPLES = {
 # The schema's descriptions are written for YAML. These say the same about a switch or a choice.
 _HELP = {
     "enabled": "Turn it off to keep it without using it.",
+    "url": "Where to fetch it from. For a file on the resolver, start with file: instead of https://.",
+    "entries": "Or leave the URL empty, and write the list here.",
+    "refresh": "How often it is fetched, such as 12h or 7d.",
     "groups": "With none ticked, it is for everybody.",
     "exceptGroups": "These groups are left out.",
     "match": "A regular expression is in RE2 syntax.",

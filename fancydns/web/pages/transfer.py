@@ -65,8 +65,8 @@ def apply(visit: Visit) -> HTTPResponse:
         steps, _ = _plan(visit, visit.form.get("text", "").replace("\r\n", "\n"))
         if _seal(steps) != visit.form.get("seen"):
             raise ConflictError("something has changed since the preview, so here is a new one")
-        for step in steps:
-            if step.changes:
+        with visit.store.batch():
+            for step in (step for step in steps if step.changes):
                 changes.save(visit.store, step.object, step.version, visit.who)
                 saved += 1
     except ApiError as error:

@@ -25,7 +25,7 @@ def share(part: float, whole: float) -> str:
 
 
 def milliseconds(value: float) -> str:
-    return f"{value:.1f} ms" if value < 10 else f"{number(value)} ms"
+    return f"{value:.1f}\u00a0ms" if value < 10 else f"{number(value)}\u00a0ms"
 
 
 def ago(seconds: float) -> str:

@@ -21,22 +21,24 @@ export function toast(text, tone = "good") {
   setTimeout(() => note.remove(), tone === "good" ? 6000 : 15000);
 }
 
-/** POSTs an object as JSON, or form fields. Never throws: the reply has `ok`, and `error` if it is not. */
-export async function post(url, body) {
-  const isForm = body instanceof URLSearchParams;
-  const headers = { Accept: "application/json", "X-CSRF-Token": document.body.dataset.csrf };
-  if (!isForm) headers["Content-Type"] = "application/json";
+/** Never throws: the reply is the server's JSON with `ok`, and has `error` if it is not. */
+export async function call(url, options = {}) {
   try {
-    const reply = await fetch(url, { method: "POST", headers, body: isForm ? body : JSON.stringify(body) });
+    const reply = await fetch(url, { ...options, headers: { Accept: "application/json", ...options.headers } });
     const data = await reply.json().catch(() => ({ error: `The server answered with status ${reply.status}.` }));
-    return { ...data, ok: reply.ok && !data.error, status: reply.status };
+    return { ...data, ok: reply.ok && !data.error };
   } catch {
-    return { ok: false, status: 0, error: "The console cannot be reached." };
+    return { ok: false, error: "The console cannot be reached." };
   }
 }
 
-/** Takes a new CSRF token, after the user has signed in again in another tab. */
-export async function renewToken() {
-  const reply = await fetch(`${document.body.dataset.root}session`, { headers: { Accept: "application/json" } }).catch(() => null);
-  if (reply?.ok) document.body.dataset.csrf = (await reply.json()).csrf;
+/** Sends form fields, or an object as JSON. It goes through also after signing in again in another tab. */
+export async function post(url, data) {
+  const body = data instanceof URLSearchParams ? data : new Blob([JSON.stringify(data)], { type: "application/json" });
+  const page = document.body.dataset;
+  const send = () => call(url, { method: "POST", body, headers: { "X-CSRF-Token": page.csrf } });
+  const reply = await send();
+  if (!reply.stale_token) return reply;
+  page.csrf = (await call(`${page.root}session`)).csrf;
+  return send();
 }

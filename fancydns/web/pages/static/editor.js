@@ -1,6 +1,6 @@
 // The editor of one object, as a form or as YAML. It never leaves the page until a save has succeeded.
 
-import { element, post, renewToken, toast } from "./dom.js";
+import { call, element, post, toast } from "./dom.js";
 import { fieldRow } from "./fields.js";
 import { conflictNotice, goToField, goToLine, markFields, summary } from "./problems.js";
 
@@ -58,9 +58,9 @@ function report(reply) {
 async function ask(action, extra = {}) {
   if (busy) return { ok: false };
   busy = editor.inert = true;
-  const send = () => post(`${setup.actions}/${action}`, { name: setup.name, ...typed(), ...extra });
-  let reply = await send();
-  if (reply.stale_token) reply = await renewToken().then(send);
+  const reply = await (save
+    ? post(`${setup.actions}/${action}`, { name: setup.name, ...typed(), ...extra })
+    : call(`${setup.actions}/yaml/${setup.name}`));
   busy = editor.inert = false;
   report(reply);
   return reply;
@@ -68,6 +68,7 @@ async function ask(action, extra = {}) {
 
 async function switchTo(wanted) {
   if (wanted === mode) return;
+  if (wanted === "form" && !save) return showMode(wanted);
   const reply = await ask(`as-${wanted}`);
   if (!reply.ok) return;
   if (wanted === "yaml") text = reply.text;

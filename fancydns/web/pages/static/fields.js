@@ -42,7 +42,7 @@ function select(field, owner) {
 
 function textLines(field, owner) {
   const values = asList(owner[field.key]);
-  const oninput = ({ target }) => store(owner, field.key, lines(target.value));
+  const oninput = ({ target }) => store(owner, field.key, lines(target.value, field.key === "entries"));
   const rows = Math.min(14, Math.max(3, values.length + 1));
   const placeholder = field.placeholder ?? "One per line";
   return element("textarea", { class: "mono", rows, placeholder, spellcheck: "false", autocapitalize: "off", oninput }, values.join("\n"));

@@ -8,7 +8,9 @@ export function store(owner, key, value) {
 
 export const asList = (value) => [value ?? []].flat();
 
-export const lines = (text) => text.split("\n").map((line) => line.trim()).filter(Boolean);
+/** The lines that are not blank. A list in zone-file syntax gives meaning to their indentation. */
+export const lines = (text, keepIndent = false) =>
+  text.split("\n").map((line) => (keepIndent ? line.trimEnd() : line.trim())).filter(Boolean);
 
 /** Text that is not a number is passed on as it is, for the server to accept or explain. */
 export const number = (text) => (/^\s*\d+\s*$/.test(text) ? Number(text) : text.trim());

@@ -85,3 +85,13 @@ def test_a_directory_that_cannot_be_written_is_named(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(ApiError, match=r"bundles\.write_dir: .*Not a directory"):
         save(DirectoryStore(tmp_path / "file" / "below"), rule("a"))
+
+
+def test_a_batch_changes_several_objects_of_one_file(tmp_path):
+    path, store = tmp_path / "all.yaml", DirectoryStore(tmp_path)
+    path.write_text(dump_documents(DOCUMENTS))
+    with store.batch():
+        for name in "abc":
+            save(store, rule(name, "new.example"))
+    assert domains(path) == {"a": "new.example", "b": "new.example"}
+    assert domains(tmp_path / "domainrule-c.yaml") == {"c": "new.example"}
