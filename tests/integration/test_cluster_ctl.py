@@ -1,13 +1,16 @@
 """`fancy-dnsctl kubeconfig` and `doctor`, against the real API server."""
 
 import json
+import shutil
 import socket
+import tempfile
 import time
+from pathlib import Path
 
 import pytest
 
 from fancydns.cli.ctl import main
-from fancydns.cli.ctl.doctor import queries
+from fancydns.cli.ctl.doctor import permissions, queries
 from fancydns.host import nameservers
 from fancydns.model.objects import KINDS
 from fancydns.sources.cluster.client import Client
@@ -16,6 +19,7 @@ from fancydns.sources.cluster.resources import objects_resource
 from fancydns.sources.cluster.snapshot import State
 from tests.lab.kube_documents import override, regex_rule
 from tests.lab.ports import free_port
+from tests.lab.programs import require_root
 from tests.lab.resolver import Resolver
 from tests.lab.waiting import wait_for
 
@@ -166,3 +170,27 @@ def test_doctor_finds_a_host_that_depends_on_this_resolver_alone(tmp_path, make_
         assert "only nameserver" in doctor(resolver)["resolv.conf"]
         monkeypatch.setattr(nameservers, "listed_in", lambda path: ["127.0.0.1", "10.9.9.9"])
         assert "resolv.conf" not in doctor(resolver)
+
+
+def test_doctor_judges_an_installed_hosts_files_as_the_services_user(doctor, monkeypatch):
+    require_root()
+    with tempfile.TemporaryDirectory() as name:
+        etc = Path(name).resolve()
+        etc.chmod(0o755)
+        monkeypatch.setattr(permissions, "_PACKAGED", etc)
+        monkeypatch.setattr(permissions, "_SERVICE_USER", "nobody")
+        own, consoles = etc / "kubeconfig", etc / "console.kubeconfig"
+        resolver = Resolver(etc, {"kubernetes": {"kubeconfig": own}})
+        for path in (own, consoles):
+            path.touch(0o600)
+        resolver.config_file.chmod(0o644)
+        resolver.bundles.chmod(0o755)
+        resolver.data_dir.mkdir(0o750)
+        shutil.chown(consoles, "nobody")
+        told = doctor(resolver)["permissions"]
+        assert f"nobody cannot read {own} -> chown nobody {own}" in told
+        assert f"cannot write {resolver.data_dir}" in told and f"the resolver can read {consoles}" in told
+
+        for path, owner in ((own, "nobody"), (resolver.data_dir, "nobody"), (consoles, "root")):
+            shutil.chown(path, owner)
+        assert "permissions" not in doctor(resolver)

@@ -35,8 +35,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, context: Context) -> int:
-    if context.url:
-        raise CommandError("export reads this host's files, so it does not take --url")
     if args.source == "local" and args.snapshot:
         raise CommandError("--snapshot chooses the cluster's objects, which --source local leaves out")
     documents = {} if args.source == "cluster" else _local_documents(context)

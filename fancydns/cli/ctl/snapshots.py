@@ -17,8 +17,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, context: Context) -> int:
-    if context.url:
-        raise CommandError("snapshots reads this host's files, so it does not take --url")
     rows = list(survey(context.data_dir()))
     if not rows:
         context.report({"items": []}, f"no snapshots in {context.data_dir()}")

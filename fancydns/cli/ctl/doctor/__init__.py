@@ -1,10 +1,11 @@
 """`fancy-dnsctl doctor`: checks this host from end to end, and says how to fix each finding."""
 
 import argparse
+import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from fancydns.cli.ctl.context import CommandError, Context
+from fancydns.cli.ctl.context import Context
 from fancydns.cli.ctl.doctor import (
     certificate,
     cluster,
@@ -52,8 +53,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, context: Context) -> int:
-    if context.url:
-        raise CommandError("doctor checks the host that it runs on, so it does not take --url")
     env_file = args.env_file or config.env_file_beside(context.config_path)
     invocation = Invocation(context.config_path, args.kubeconfig, args.kube_namespace, env_file=env_file)
     results = list(_examine(invocation, context))
@@ -80,4 +79,11 @@ def _examine(invocation: Invocation, context: Context) -> Iterator[tuple[str, Re
     host = Host(invocation, loaded.config, *ask_status(context))
     for name, check in _CHECKS.items():
         for result in check(host):
-            yield name, result
+            yield name, _for_this_user(result)
+
+
+def _for_this_user(result: Result) -> Result:
+    """That an ordinary user is kept out is no fault of the host's."""
+    if result.fix and os.geteuid() != 0 and "permission denied" in result.message.lower():
+        return result._replace(fix="run doctor with sudo")
+    return result
