@@ -108,7 +108,7 @@ class Deployment:
         """Runs the copy of the acceptance tests that the package put on the host."""
         suite = self.site.host.path("/usr/share/fancy-dns/acceptance")
         connection = ("--hosts=ssh://node", f"--ssh-config={self.site.ssh_config}")
-        return self.site.run("pytest", suite, *connection, *options, env={"PYTHONDONTWRITEBYTECODE": "1"})
+        return self.site.run("pytest", suite, *connection, *options)
 
     def add_repository(self, path="apt"):
         """As docs/install.md says."""

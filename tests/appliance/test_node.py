@@ -26,7 +26,7 @@ from tests.lab.waiting import wait_for
 
 FROM_SNAPSHOT = "kubernetes: not synced, serving the last saved cluster configuration"
 CONFIG = "/etc/fancy-dns/config.yaml"
-LIST_FILES = "find /etc /usr /var/lib /var/cache /run -xdev -iname '*fancy*' -not -path '*/apt/*'"
+LIST_FILES = "find /etc /usr /var/lib /var/cache /run -xdev -iname '*fancy*dns*' -not -path '*/apt/*'"
 HAND_WRITTEN_UNIT = """\
 [Unit]
 Wants=network-online.target
@@ -311,7 +311,9 @@ def test_after_a_reboot_with_the_cluster_down_its_names_answer_within_3_seconds(
     site.cluster.stop_api_server()
     host.power_off()
     host.boot(wait=False)
-    wait_for(lambda: site.dig(CLUSTER_NAME) == [CLUSTER_ADDRESS], "the cluster's name", timeout=60)
+    # A closed TCP port refuses at once. Over UDP, dig could sit out its timeout.
+    wait_for(lambda: site.dig(CLUSTER_NAME, "+tcp"), "the cluster's name", timeout=60)
+    assert site.dig(CLUSTER_NAME) == [CLUSTER_ADDRESS]
     answered = time.monotonic()
     host.wait_until_booted()
     started = int(host.show("InactiveExitTimestampMonotonic")) / 1e6
