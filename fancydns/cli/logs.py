@@ -4,10 +4,13 @@ import json
 import logging
 import os
 import sys
+import threading
 from datetime import UTC, datetime
 
 from fancydns.model.config import LogConfig
 from fancydns.model.problems import printable
+
+log = logging.getLogger(__name__)
 
 _SYSLOG_PRIORITIES = {logging.DEBUG: 7, logging.INFO: 6, logging.WARNING: 4}
 _SYSLOG_ERROR = 3
@@ -56,3 +59,15 @@ def configure(config: LogConfig) -> None:
     # Libraries stay quiet even at `debug`: theirs would show request headers, and those hold keys.
     root.setLevel(logging.ERROR)
     logging.getLogger("fancydns").setLevel(config.level.upper())
+    threading.excepthook = _thread_ended
+    sys.unraisablehook = _ignored
+
+
+def _thread_ended(event: threading.ExceptHookArgs) -> None:
+    name = event.thread.name if event.thread else "unknown"
+    log.error("internal error: the thread %s has ended", name, exc_info=event.exc_value)
+
+
+def _ignored(event: "sys.UnraisableHookArgs") -> None:
+    """Any client can cause one, with a TLS server name that is not ASCII, so it must not fill the log."""
+    log.debug("ignored: %r", event.exc_value)

@@ -28,16 +28,17 @@ class ServerCertificate:
         self.context, self._begins, self.expires = self._load()
 
     def refresh(self) -> None:
-        """Reads the files again if they have changed."""
+        """Reads the files again if they have changed, or could not be used: the cause may lie elsewhere."""
         stamp = self._read_stamp()
-        if stamp == self._stamp:
+        if stamp == self._stamp and not self._error:
             return
         self._stamp = stamp
         try:
             self.context, self._begins, self.expires = self._load()
         except CertificateError as error:
-            self._error = f"{error}; the previous certificate stays in use"
-            log.warning("%s", self._error)
+            known, self._error = self._error, f"{error}; the previous certificate stays in use"
+            if self._error != known:
+                log.warning("%s", self._error)
         else:
             self._error = None
             log.info("loaded the renewed certificate %s", self._cert_file)
@@ -81,7 +82,7 @@ class ServerCertificate:
             ) from None
         except OSError as error:
             raise CertificateError(f"cannot read {error.filename}: {error.strerror}") from None
-        except ValueError:
+        except (ValueError, x509.InvalidVersion):
             raise CertificateError(f"{self._cert_file} is not a PEM certificate") from None
         return (
             context,

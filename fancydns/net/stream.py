@@ -2,6 +2,7 @@
 
 import errno
 import os
+import select
 import socket
 from typing import Protocol
 
@@ -10,6 +11,8 @@ from fancydns.net.loop import READ, WRITE, Loop
 _READ_SIZE = 65536
 # While this much waits to be sent, nothing more is read: a peer that will not take replies gets no new ones.
 _BACKLOG = 256 * 1024
+# The replies to what has been read already can go far beyond that. A peer that lets them is cut off.
+_MAX_UNSENT = 4 * 1024 * 1024
 
 
 class Handler(Protocol):
@@ -27,6 +30,18 @@ class Handler(Protocol):
         """The last call, made exactly once."""
 
 
+class _Nobody:
+    """The handler of a closed stream."""
+
+    def on_connect(self) -> None: ...
+
+    def on_data(self, data: bytes) -> None: ...
+
+    def on_eof(self) -> None: ...
+
+    def on_close(self, error: OSError | None) -> None: ...
+
+
 class Stream:
     """Writes are buffered, also before the connection is open. Deadlines are the owner's job."""
 
@@ -41,13 +56,14 @@ class Stream:
         self._paused = False
         self._ended = False
         self._closing = False
+        self._failed = False
         self._events = WRITE if connecting else READ
         sock.setblocking(False)
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         loop.watch(self._fd, self._events, self._on_ready)
 
     def write(self, data: bytes) -> None:
-        if self.closed or not data:
+        if self.closed or self._failed or not data:
             return
         if not self._unsent and not self._connecting:
             try:
@@ -55,10 +71,13 @@ class Stream:
             except BlockingIOError:
                 pass
             except OSError as error:
-                self._loop.post(lambda cause=error: self.close(cause))  # type: ignore[misc]
+                self._fail(error.errno or errno.EIO)
                 return
             if not data:
                 return
+        if len(self._unsent) + len(data) > _MAX_UNSENT:
+            self._fail(errno.ENOBUFS)
+            return
         self._unsent += data
         self._watch()
 
@@ -79,7 +98,14 @@ class Stream:
             self.closed = True
             self._loop.unwatch(self._fd)
             self._sock.close()
-            self._handler.on_close(error)
+            # The owner holds the stream too, and the collector seldom looks for cycles.
+            handler, self._handler = self._handler, _Nobody()
+            handler.on_close(error)
+
+    def _fail(self, code: int) -> None:
+        """Closes a moment later, as `write` must not call the handler."""
+        self._failed = True
+        self._loop.post(lambda: self.close(OSError(code, os.strerror(code))))
 
     def _connected(self) -> None:
         self._handler.on_connect()
@@ -105,10 +131,11 @@ class Stream:
     def _on_ready(self, events: int) -> None:
         try:
             if self._connecting:
-                self._finish_connecting()
-            elif events & READ:
+                if self._has(WRITE):
+                    self._finish_connecting()
+            elif events & self._events & READ:
                 self._read()
-            elif not events & WRITE:  # only an error or a hang-up is left
+            elif not events & WRITE and self._has(0):  # only an error or a hang-up is left
                 self._raise_pending_error()
                 self.close()
             if events & WRITE and self._unsent and not self.closed:
@@ -120,6 +147,12 @@ class Stream:
         except Exception:
             self.close()  # the owner's state is unknown, and the same bytes would only fail again
             raise
+
+    def _has(self, events: int) -> bool:
+        """Whether it has these, an error or a hang-up now. An event may be for the last user of its number."""
+        poll = select.poll()
+        poll.register(self._fd, events)
+        return bool(poll.poll(0))
 
     def _finish_connecting(self) -> None:
         self._raise_pending_error()

@@ -95,7 +95,9 @@ class TlsStream(Stream):
         try:
             self.tls.do_handshake()
         except OSError as error:
-            failure = error
+            failure = error.with_traceback(None)  # it would hold this frame, which holds the error
+        except Exception as error:  # this thread serves every connection, so it must live on
+            failure = OSError(f"the TLS handshake failed: {error!r}")
         self._loop.post(lambda: self._after_step(failure))
 
     def _after_step(self, failure: OSError | None) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 
+from fancydns.host.addresses import is_own, parse_address
 from fancydns.host.systemd import Systemd
 from fancydns.model.config import DnsConfig
 from fancydns.model.health import Health
@@ -102,7 +103,8 @@ class Listeners:
         previous, self._plan = self._plan, plan
         self._connections.limits = plan.config.limits
         if plan.config.doh != previous.config.doh or plan.config.dot != previous.config.dot:
-            self._connections.dismiss(lambda connection: connection.settings is not None)
+            current = (None, plan.config.dot, plan.config.doh)
+            self._connections.dismiss(lambda connection: connection.settings not in current)
         for endpoint, sock in plan.new_sockets.items():
             self._sockets[endpoint] = sock
             self._systemd.store(endpoint.store_name, sock)
@@ -137,6 +139,10 @@ class Listeners:
     def health(self) -> Health:
         plan = self._plan
         degraded = [f"{name}: {text}" for name, each in plan.certificates.items() for text in each.problems()]
+        hosts = dict.fromkeys(endpoint.host for endpoint in plan.transports)
+        # One absent address may be a floating one. With all of them absent, it is more likely a slip.
+        if hosts and not any(is_own(parse_address(host)) for host in hosts):
+            degraded.append(f"dns: no interface has the address {' or '.join(hosts)}, so nobody is answered")
         return Health(
             tuple(degraded),
             {

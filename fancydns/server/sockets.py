@@ -1,5 +1,6 @@
 """Binding the listening sockets, or taking them over from the previous run."""
 
+import errno
 import logging
 import socket
 from collections.abc import Iterable, Mapping
@@ -115,18 +116,21 @@ def _share_port(sockets: list[socket.socket], shared: bool) -> None:
 
 
 def endpoint_of(sock: socket.socket) -> Endpoint | None:
-    """Where an inherited socket listens."""
+    """Where an inherited socket listens. None if it is of no use."""
     if sock.family not in (socket.AF_INET, socket.AF_INET6):
         return None
     host, port, *rest = sock.getsockname()
     if rest and rest[1]:
-        host = f"{host.partition('%')[0]}%{socket.if_indextoname(rest[1])}"
+        try:
+            host = f"{host.partition('%')[0]}%{socket.if_indextoname(rest[1])}"
+        except OSError:  # its interface has gone
+            return None
     return Endpoint("udp" if sock.type == socket.SOCK_DGRAM else "tcp", host, port)
 
 
 def _has_ipv6() -> bool:
     try:
         socket.socket(socket.AF_INET6, socket.SOCK_DGRAM).close()
-    except OSError:
-        return False
+    except OSError as error:  # having run out of files for a moment must not cost the IPv6 listeners
+        return error.errno in (errno.EMFILE, errno.ENFILE)
     return True

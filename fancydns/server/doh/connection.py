@@ -42,6 +42,11 @@ class DohConnection(Connection):
                 self._http = Http1(limits.max_request_bytes)
         self._work(self._http)
 
+    def on_close(self, error: OSError | None) -> None:
+        super().on_close(error)
+        if isinstance(self._http, Http2):
+            self._http.release()
+
     def _work(self, http: Http1 | Http2) -> None:
         if self.stream.closed or self._working:
             return
@@ -53,10 +58,10 @@ class DohConnection(Connection):
         for stream, request in requests:
             self._serve(http, stream, request)
         self._working = False
+        self.stream.write(http.output())
         if http.oversized:
             http.oversized = 0
             self._responder.counters.limit("max_request_bytes")
-        self.stream.write(http.output())
 
         # HTTP/1.1 gives one request at a time, so after each there may be another in its buffer.
         more = bool(self._unread or (requests and isinstance(http, Http1))) and not http.finished
@@ -84,9 +89,10 @@ class DohConnection(Connection):
 
     def _send(self, http: Http1 | Http2, stream: int, request: Request, reply: bytes | None) -> None:
         self.in_flight -= 1
-        self.touch()
-        http.respond(stream, response_for(request, reply))
-        self._work(http)
+        if not self.stream.closed:
+            self.touch()
+            http.respond(stream, response_for(request, reply))
+            self._work(http)
 
     def _say_goodbye(self) -> None:
         if self._http:

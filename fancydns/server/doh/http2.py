@@ -12,6 +12,8 @@ from h2.settings import SettingCodes, Settings
 from fancydns.server.doh.messages import MAX_HEADER_BYTES, Request, Response, too_large
 
 PREFACE = b"PRI * HTTP/2.0\r\n"
+# For requests that the client has left unfinished, and responses that it will not take.
+_MAX_HELD_BYTES = 1024 * 1024
 
 
 class Http2:
@@ -54,7 +56,19 @@ class Http2:
             self._http.close_connection()
 
     def output(self) -> bytes:
+        if not self.finished and self._held_bytes() > _MAX_HELD_BYTES:
+            self.finished = True
+            self.oversized += 1
+            self._http.close_connection(ErrorCodes.ENHANCE_YOUR_CALM)
         return self._http.data_to_send()
+
+    def release(self) -> None:
+        """The last call. h2's connection holds its own methods, and the collector seldom looks for cycles."""
+        vars(self._http).clear()
+
+    def _held_bytes(self) -> int:
+        requests = sum(request.size for request in self._incomplete.values())
+        return requests + sum(map(len, self._held_back.values()))
 
     def _handle(self, event: events.Event, requests: list[tuple[int, Request]]) -> None:
         match event:

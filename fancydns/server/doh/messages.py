@@ -16,6 +16,7 @@ from fancydns.wire.types import HEADER_SIZE
 MEDIA_TYPE = b"application/dns-message"
 # Room for the largest query in base64, and for a browser's headers.
 MAX_HEADER_BYTES = 16384
+_HEADER_OVERHEAD = 32  # as HTTP/2 counts it
 
 _CLIENT_ID = re.compile(r"[a-z0-9_.-]{1,63}")
 _BASE64URL = re.compile(r"[A-Za-z0-9_-]+")
@@ -29,6 +30,10 @@ class Request:
     target: bytes
     headers: Headers  # names in lower case
     body: bytearray = field(default_factory=bytearray)
+
+    @property
+    def size(self) -> int:
+        return len(self.body) + sum(len(name) + len(value) + _HEADER_OVERHEAD for name, value in self.headers)
 
     def header(self, name: bytes) -> str:
         return b",".join(value for key, value in self.headers if key == name).decode("latin-1")

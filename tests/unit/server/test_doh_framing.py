@@ -1,3 +1,4 @@
+import gc
 from ipaddress import ip_network
 
 import h2.connection
@@ -13,7 +14,8 @@ from tests.unit.wire.strategies import damaged
 BODY = bytes(range(40))
 HTTP1 = (
     b"POST /dns-query HTTP/1.1\r\nHost: a\r\nContent-Type: application/dns-message\r\nContent-Length: 40\r\n\r\n" + BODY
-    + b"POST /dns-query HTTP/1.1\r\nHost: a\r\nContent-Type: application/dns-message\r\nTransfer-Encoding: chunked\r\n\r\n"
+    + b"POST /dns-query HTTP/1.1\r\nHost: a\r\nContent-Type: application/dns-message\r\n"
+    + b"Transfer-Encoding: chunked\r\n\r\n"
     + b"28\r\n" + BODY + b"\r\n0\r\n\r\n"
 )  # fmt: skip
 
@@ -75,3 +77,31 @@ def test_damaged_framing_raises_nothing_and_passes_nothing_oversized(version, da
 def test_only_trusted_proxies_are_believed(peer, header, client):
     request = Request(b"GET", b"/", [(b"x-forwarded-for", header.encode())])
     assert client_address(request, peer, [ip_network("10.0.0.0/24")]) == client
+
+
+@pytest.mark.parametrize("finished", [True, False], ids=["responses not taken", "requests not finished"])
+def test_http2_holds_only_so_much_for_one_client(finished):
+    client, http = h2.connection.H2Connection(), Http2(100, 256)
+    client.initiate_connection()
+    headers = {":method": "GET", ":scheme": "https", ":authority": "a", ":path": "/", "filler": "x" * 15_000}
+    sent = 0
+    while not http.finished and sent < 100:
+        client.send_headers(2 * sent + 1, headers.items(), end_stream=finished)
+        sent += 1
+        for stream, request in http.receive(client.data_to_send()):
+            http.respond(stream, response_for(request, bytes(15_000)))
+        http.output()
+    assert 65 < sent < 80
+
+
+def test_http2_leaves_no_cycle_behind():
+    gc.collect()
+    gc.disable()
+    try:
+        http = Http2(100, 10)
+        assert serve(http, PROTOCOLS["2"][1], 1000) == [BODY, BODY]
+        http.release()
+        del http
+        assert gc.collect() == 0
+    finally:
+        gc.enable()

@@ -1,0 +1,77 @@
+import errno
+import gc
+import select
+import socket
+import ssl
+import weakref
+
+import pytest
+
+from fancydns.net.loop import Loop
+from fancydns.net.stream import Stream
+from fancydns.net.tls import Handshakes, TlsStream
+from tests.lab.waiting import wait_for
+
+
+class Owner:
+    def __init__(self, heard):
+        self.heard = heard
+
+    def on_data(self, data):
+        self.heard.append(data)
+
+    def on_eof(self):
+        self.stream.close()
+
+    def on_close(self, error):
+        self.heard.append(("closed", error and error.errno))
+
+
+@pytest.fixture
+def loop():
+    loop = Loop()
+    loop.start()
+    yield loop
+    loop.stop()
+
+
+@pytest.fixture
+def pair():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        peer = socket.create_connection(server.getsockname())
+        with peer, server.accept()[0] as ours:
+            yield ours, peer
+
+
+def test_a_peer_that_takes_nothing_is_cut_off(loop, pair):
+    heard = []
+    stream = loop.call(lambda: Stream(loop, pair[0], Owner(heard)))
+    loop.call(lambda: [stream.write(bytes(60_000)) for _ in range(1000)])
+    wait_for(lambda: heard == [("closed", errno.ENOBUFS)], "the close")
+
+
+def test_an_error_meant_for_the_last_user_of_the_descriptor_does_no_harm(loop, pair):
+    heard = []
+    stream = loop.call(lambda: Stream(loop, pair[0], Owner(heard)))
+    loop.call(lambda: stream._on_ready(select.EPOLLERR))
+    pair[1].sendall(b"query")
+    wait_for(lambda: heard, "the data")
+    assert heard == [b"query"]
+    loop.call(stream.close)
+
+
+def test_a_closed_connection_is_freed_without_the_collector(loop, pair):
+    heard = []
+
+    def connect():
+        owner = Owner(heard)
+        owner.stream = TlsStream(loop, pair[0], owner, ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), Handshakes())
+        return weakref.ref(owner), weakref.ref(owner.stream)
+
+    gc.disable()
+    try:
+        references = loop.call(connect)
+        pair[1].sendall(b"this is no handshake")
+        wait_for(lambda: heard and not any(each() for each in references), "both to be freed")
+    finally:
+        gc.enable()
