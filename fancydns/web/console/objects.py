@@ -15,7 +15,7 @@ from fancydns.web.pages.visit import Site
 
 
 def read(site: Site, plural: str | None = None, name: str | None = None) -> Document:
-    items = []
+    items: list[Document] = []
     for kind in [_kind(plural)] if plural else KINDS.values():
         catalog = catalog_of(site, kind, name)
         if (catalog.outage or not site.store) and len(catalog.failures) == len(site.resolvers.names):

@@ -122,7 +122,8 @@ class Visit:
             self.session.notes.append(Note(tone, title, detail))
 
     def take_notes(self) -> list[Note]:
-        if not self.session:
+        # A live page in another tab must not take the notes that are meant for this one.
+        if not self.session or "HTTP_X_LIVE_UPDATE" in self.request.environ:
             return []
         notes = list(self.session.notes)
         self.session.notes.clear()

@@ -18,7 +18,7 @@ export function keepLive(region) {
     (!getSelection().isCollapsed && region.contains(getSelection().anchorNode));
 
   async function refresh() {
-    const reply = await fetch(location.href);
+    const reply = await fetch(location.href, { headers: { "X-Live-Update": "1" } });
     if (reply.redirected) return location.reload(); // The session has ended.
     const fresh = new DOMParser().parseFromString(await reply.text(), "text/html").querySelector("[data-live]");
     offline.hidden = Boolean(fresh);
