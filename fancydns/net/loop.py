@@ -12,6 +12,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import TypeVar
 
 log = logging.getLogger(__name__)
@@ -22,6 +23,7 @@ WRITE = select.EPOLLOUT
 T = TypeVar("T")
 
 _LONGEST_WAIT = 60.0
+_EVENTS_A_TURN = 32
 # A fault that a packet can set off must not fill the disk with tracebacks.
 _SECONDS_BETWEEN_FAULT_LOGS = 5.0
 
@@ -50,6 +52,7 @@ class Loop:
         self._fault_logged = -_SECONDS_BETWEEN_FAULT_LOGS
         self._epoll = select.epoll()
         self._handlers: dict[int, Callable[[int], object]] = {}
+        self._urgent: set[int] = set()
         self._timers: list[Timer] = []
         self._posted: deque[Callable[[], object]] = deque()
         self._wake = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
@@ -65,11 +68,17 @@ class Loop:
         if self._thread.is_alive():
             self.post(lambda: setattr(self, "_running", False))
             self._thread.join()
+            self._run_posted(0)  # another thread's `call` may have come in just too late
 
-    def watch(self, fd: int, events: int, handler: Callable[[int], object]) -> None:
-        """Calls `handler(events)` while `fd` is ready. A handler must put up with a call for nothing."""
+    def watch(self, fd: int, events: int, handler: Callable[[int], object], *, urgent: bool = False) -> None:
+        """Calls `handler(events)` while `fd` is ready. A handler must put up with a call for nothing.
+
+        An `urgent` socket is read in every turn, however many others are ready and waiting for theirs.
+        """
         self._epoll.register(fd, events)
         self._handlers[fd] = handler
+        if urgent:
+            self._urgent.add(fd)
 
     def rewatch(self, fd: int, events: int) -> None:
         self._epoll.modify(fd, events)
@@ -80,6 +89,7 @@ class Loop:
         A child process holds a duplicate between fork and exec, so the handler may be called once more.
         """
         if self._handlers.pop(fd, None) is not None and not closing:
+            self._urgent.discard(fd)
             self._epoll.unregister(fd)
 
     def call_later(self, seconds: float, action: Callable[[], object]) -> Timer:
@@ -129,7 +139,9 @@ class Loop:
         wall_clock, monotonic = time.time, time.monotonic
         while self._running:
             wait = timers[0].due - self.clock if timers else _LONGEST_WAIT
-            ready = poll(wait if wait > 0 else 0, 128)
+            ready = poll(wait if wait > 0 else 0, _EVENTS_A_TURN)
+            if len(ready) == _EVENTS_A_TURN:
+                ready += [(fd, READ) for fd in self._urgent]
             self.now = wall_clock()
             self.clock = clock = monotonic()
             for fd, events in ready:
@@ -143,7 +155,8 @@ class Loop:
                     self._attempt(action)
 
     def _run_posted(self, _events: int) -> None:
-        os.eventfd_read(self._wake)
+        with suppress(BlockingIOError):
+            os.eventfd_read(self._wake)
         for _ in range(len(self._posted)):
             self._attempt(self._posted.popleft())
 

@@ -52,10 +52,11 @@ class MacAddresses:
         return changed
 
     def _read(self) -> None:
+        """The kernel drops the entries of idle neighbours, and a query alone brings none back, so ours stay."""
         with suppress(OSError):
-            macs = read_neighbours()
-            self._changed |= macs != self._macs
-            self._macs = macs
+            current = read_neighbours()
+            self._changed |= not current.items() <= self._macs.items()
+            self._macs = self._macs | current if len(self._macs) < _MAX_CLIENTS else current
 
 
 class Clients:
@@ -70,8 +71,9 @@ class Clients:
 
     def meet(self, key: Hashable, text: str, transport: str, client_id: str | None = None) -> Client:
         address = parse_address(text)
-        mac = self._macs.of(address) if self.policy.needs_macs else None
-        group = self.policy.group_of(address, mac, client_id)
+        group = self.policy.group_of(address, None, client_id)
+        if group is not None and self.policy.needs_macs:
+            group = self.policy.group_of(address, self._macs.of(address), client_id)
         table = self.replies.table(group, transport)
         shortcut = {} if self._rate_limited else table
         text = str(address)

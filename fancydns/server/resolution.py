@@ -18,6 +18,7 @@ from fancydns.wire.reply import Content, ExtendedError, own_content, relayed_con
 
 # How often one chain may pass between local data and upstreams.
 _MAX_LOOKUPS = 8
+_BUG = (replies.EDE_OTHER, "internal error")
 # RFC 8482, section 4.2.
 _ANY_RDATA = b"\x07RFC8482\x00"
 _ANY_TTL = 3600
@@ -59,7 +60,7 @@ class Resolution:
         self._group = group
         self._query = query
         self._flags = flags
-        self._done = done
+        self._done: Callable[[Result], None] | None = done
         self._chain: tuple[Record, ...] = ()
         self._found: Found | None = None
         self._lookups_made = 0
@@ -67,12 +68,15 @@ class Resolution:
 
     def start(self) -> None:
         question = self._query.question
-        decision = self._policy.decide(self._group, question.name, question.qtype, self._loop.now)
-        if question.qtype == types.ANY:
-            decision = _minimal(decision, question.name)
-        if decision.authoritative:
-            self._flags |= types.AA
-        self.follow(decision)
+        try:
+            decision = self._policy.decide(self._group, question.name, question.qtype, self._loop.now)
+            if question.qtype == types.ANY:
+                decision = _minimal(decision, question.name)
+            if decision.authoritative:
+                self._flags |= types.AA
+            self.follow(decision)
+        except Exception:
+            self._recover()
 
     def follow(self, decision: Decision) -> None:
         self._decision = decision
@@ -94,6 +98,24 @@ class Resolution:
         self._lookups.lookup(decision.route, question, self._on_found)
 
     def _on_found(self, found: Found) -> None:
+        try:
+            self._use(found)
+        except Exception:
+            self._recover()
+
+    def _recover(self) -> None:
+        """A bug costs one query a SERVFAIL, and leaves nobody waiting."""
+        self._loop.report_fault()
+        self._finish(
+            Result(Content(types.SERVFAIL, self._flags & ~types.AA), _BUG, Outcome.LOCAL, Reason(), 0)
+        )
+
+    def _finish(self, result: Result) -> None:
+        done, self._done = self._done, None
+        if done:
+            done(result)
+
+    def _use(self, found: Found) -> None:
         self._found = found
         answer = found.answer
         if answer is None:
@@ -112,7 +134,7 @@ class Resolution:
         else:
             content = relayed_content(self._query, answer, self._flags)
             decision = self._decision
-            self._done(Result(content, ede, decision.outcome, decision.reason, self._until, found, answer))
+            self._finish(Result(content, ede, decision.outcome, decision.reason, self._until, found, answer))
 
     def _diverted(self, answer: Answer, found: Found) -> bool:
         """Puts each CNAME target to the policy, and takes over at the first that it has a say about."""
@@ -140,7 +162,7 @@ class Resolution:
             for records in (decision.answer, decision.authority)
         )
         content = own_content(name, decision.rcode, self._flags & ~types.AA, answer, authority)
-        self._done(
+        self._finish(
             Result(
                 content,
                 decision.ede,
@@ -169,7 +191,7 @@ class Resolution:
         self, rcode: int, authority: tuple[Record, ...], ede: ExtendedError | None
     ) -> None:
         content = own_content(self._query.question.name, rcode, self._flags, self._chain, authority)
-        self._done(
+        self._finish(
             Result(content, ede, self._decision.outcome, self._decision.reason, self._until, self._found)
         )
 

@@ -128,6 +128,13 @@ class Responder:
         self, packet: bytes, query: Query, client: Client, send: Send, started: float, result: Result
     ) -> None:
         self.in_flight -= 1
+        reply = None
+        try:
+            reply = self._reply(packet, query, client, started, result)
+        finally:  # the listener is waiting for it
+            send(reply)
+
+    def _reply(self, packet: bytes, query: Query, client: Client, started: float, result: Result) -> bytes:
         now, found, relayed = self.loop.now, result.found, result.relayed
         reply = build_reply(query, result.content, _limit(query, client), result.ede)
         if found and found.via not in _CACHES:
@@ -135,8 +142,7 @@ class Responder:
             latency = self.loop.clock - started
             self.counters.observe_latency(latency)
             self._record(query, client, result, latency)
-            send(reply)
-            return
+            return reply
 
         fetched = 0.0
         ttl_offsets: tuple[int, ...] = ()
@@ -150,7 +156,7 @@ class Responder:
             client.replies.keep(client.table, key_of(packet, name_end), ready)
         if relayed and ttl_offsets and (age := min(int(now - fetched), relayed.ttl)) > 0:
             reply = (int.from_bytes(reply) - age * one_second(len(reply), ttl_offsets)).to_bytes(len(reply))
-        send(reply)
+        return reply
 
     def _refuse(
         self, query: Query, client: Client, content: Content, ede: ExtendedError | None = None

@@ -8,6 +8,9 @@ from fancydns.net.framing import frame
 from fancydns.net.tls import TlsStream
 from fancydns.server.connections import Connection, Connections
 
+# One read can hold 2,000 queries. After this many on the full path, the other sockets get a turn.
+_RESOLUTIONS_A_TURN = 32
+
 
 class DnsConnection(Connection):
     def __init__(
@@ -43,7 +46,7 @@ class DnsConnection(Connection):
         now, log = self._loop.now, responder.begin_batch()
         replies: list[bytes] = []
         self._replies = replies
-        at, size = 0, len(data)
+        at, size, resolved = 0, len(data), 0
 
         while at + 2 <= size:
             length = data[at] << 8 | data[at + 1]
@@ -65,9 +68,14 @@ class DnsConnection(Connection):
                 responder.counters.limit("max_pipelined")
                 self._pause(True)
                 break
+            elif resolved == _RESOLUTIONS_A_TURN:
+                self._pause(True)
+                self._loop.post(self._resume)
+                break
             elif reply := responder.recall(packet := data[at + 2 : end], client):
                 replies.append(frame(reply))
             else:
+                resolved += 1
                 self.in_flight += 1
                 responder.resolve(packet, client, self._send)
             at = end
@@ -77,12 +85,17 @@ class DnsConnection(Connection):
         if replies or self.in_flight:
             self.touch()
             self.stream.write(b"".join(replies))
-        if self._leaving:
+        if self._leaving and not self._paused:
             self.leave()
 
     def _pause(self, paused: bool) -> None:
         self._paused = paused
         self.stream.pause(paused)
+
+    def _resume(self) -> None:
+        if self._paused and not self.stream.closed:
+            self._pause(False)
+            self.on_data(b"")
 
     def _send(self, reply: bytes | None) -> None:
         self.in_flight -= 1
@@ -92,9 +105,8 @@ class DnsConnection(Connection):
         if reply:
             self.touch()
             self.stream.write(frame(reply))
-        if self._paused and not self.stream.closed:
-            self._pause(False)
-            self.on_data(b"")
+        if self._paused:
+            self._resume()
         elif self._leaving:
             self.leave()
 

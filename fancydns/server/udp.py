@@ -9,8 +9,9 @@ from fancydns.server.responder import Responder
 
 # No query comes near this. It is not a power of two, so a batch's packets fall in different cache lines.
 PACKET_SIZE = 1600
-# The most packets taken before other sockets get their turn.
 BATCH = 64
+# One UDP socket stands for many clients, so under load it gets more of a turn than one connection does.
+_BATCHES_A_TURN = 4
 IP_PKTINFO = 8
 _RETIRE_CHECK_SECONDS = 0.01
 _RETIRE_CHECKS = 500
@@ -35,7 +36,7 @@ class UdpListener:
             sock.setsockopt(self._pktinfo[0], socket.IPV6_RECVPKTINFO if self._ipv6 else IP_PKTINFO, 1)
 
     def start(self) -> None:
-        self._responder.loop.watch(self._sock.fileno(), READ, self._on_readable)
+        self._responder.loop.watch(self._sock.fileno(), READ, self._on_readable, urgent=True)
 
     def stop(self) -> None:
         """Takes what is waiting, and no more after that. The queries in flight still get their replies."""
@@ -52,18 +53,25 @@ class UdpListener:
             self._sock.close()
 
     def _on_readable(self, _events: int) -> None:
+        for _ in range(_BATCHES_A_TURN):
+            if not self._serve_batch():
+                break
+
+    def _serve_batch(self) -> bool:
+        """True if the batch was full, so more may be waiting."""
         responder = self._responder
         space = socket.CMSG_SPACE(self._pktinfo_size) if self._pktinfo_size else 0
         for _ in range(BATCH):
             try:
                 packet, ancillary, _, peer = self._sock.recvmsg(PACKET_SIZE, space)
             except OSError:
-                return
+                return False
             source = self._source(ancillary[0][2]) if ancillary else []
             self._in_flight += 1
             responder.answer(
                 packet, responder.client(peer[0], peer[0], "udp"), partial(self._send, peer, source)
             )
+        return True
 
     def _source(self, pktinfo: bytes) -> Ancillary:
         # IPv4: with no interface given, the routing table chooses one. IPv6 needs it for link-local addresses.

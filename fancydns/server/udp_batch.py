@@ -1,4 +1,4 @@
-"""DNS over UDP, many packets a system call. This is the hot path: each line of `_on_readable` is measured."""
+"""DNS over UDP, many packets a system call. This is the hot path: each line of `_serve_batch` is measured."""
 
 import socket
 from functools import partial
@@ -24,11 +24,11 @@ class BatchedUdpListener(UdpListener):
         address = "8x16s8x" if self._ipv6 else "4x4s24x"
         self._senders = [Struct(address * count).unpack_from for count in range(BATCH + 1)]
 
-    def _on_readable(self, _events: int) -> None:
+    def _serve_batch(self) -> bool:
         batch, responder = self._batch, self._responder
         count = batch.receive()
         if count <= 0:
-            return
+            return False
         packets, query_sizes, reply_sizes = batch.packets, batch.query_sizes, batch.reply_sizes
         known, now, log = responder.clients.known, responder.loop.now, responder.begin_batch()
         misses = []
@@ -59,6 +59,7 @@ class BatchedUdpListener(UdpListener):
         batch.send(first, count)
         for slot, packet, client in misses:
             self._resolve(slot, packet, client)
+        return count == BATCH
 
     def _meet(self, sender: bytes) -> Client:
         return self._responder.client(sender, socket.inet_ntop(self._family, sender), "udp")

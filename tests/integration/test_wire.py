@@ -189,6 +189,14 @@ def test_a_slow_query_does_not_hold_up_those_behind_it_in_the_segment(resolver, 
         assert sock.recv(1) == b""
 
 
+def test_a_long_run_of_new_questions_in_one_segment_is_all_answered(resolver):
+    burst = [dns.message.make_query(f"t{n}.home.arpa", "A", id=n).to_wire() for n in range(300)]
+    with connect(resolver) as sock:
+        sock.sendall(b"".join(map(frame, burst)))
+        sock.shutdown(socket.SHUT_WR)
+        assert [dns.query.receive_tcp(sock)[0].id for _ in burst] == list(range(300))
+
+
 def test_a_query_may_come_a_byte_at_a_time(resolver):
     with connect(resolver) as sock:
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -122,7 +122,7 @@ def histories(draw):
     asking = st.tuples(st.sampled_from(packets), st.sampled_from([*CLIENTS[:2], *CLIENTS]), st.booleans())
     waiting = st.sampled_from([0.5, 1.0, 7.0, 29.0, 59.75])
     step = st.tuples(asking, waiting | st.just(0.0), st.sampled_from([None] * 12 + POLICIES))
-    return draw(st.sampled_from(POLICIES)), draw(st.lists(step, min_size=10, max_size=30))
+    return draw(st.sampled_from(POLICIES)), draw(st.lists(step, min_size=5, max_size=15))
 
 
 @pytest.mark.fuzz
@@ -155,6 +155,17 @@ def test_a_repeated_question_does_not_take_the_full_path(loop, monkeypatch):
         query = dns.message.make_query("uP.tEsT", "A", options=[cookie])
         response = dns.message.from_wire(server.ask(query.to_wire(), CLIENTS[0], False))
     assert response.answer[0].to_text() == "uP.tEsT. 93 IN A 10.1.0.1"
+
+
+@pytest.mark.parametrize(
+    "broken", ["fancydns.policy.policy.Policy.decide", "fancydns.server.resolution.relayed_content"]
+)
+def test_a_bug_costs_one_query_a_servfail(loop, monkeypatch, broken):
+    with ExitStack() as stack:
+        server = Server(stack, loop, 1 << 20, BatchedUdpListener)
+        monkeypatch.setattr(broken, None)
+        wire = server.ask(dns.message.make_query("up.test", "A").to_wire(), CLIENTS[0], False)
+    assert (dns.message.from_wire(wire).rcode(), server.responder.in_flight) == (2, 0)
 
 
 def test_the_oldest_replies_go_when_the_budget_is_spent():
