@@ -3,15 +3,16 @@
 import contextlib
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from fancydns.loading.text import read_text
 from fancydns.loading.variables import Expansion
 from fancydns.loading.yamlfile import parse_documents, read_documents
 from fancydns.model.base import Fault, FaultsError
 from fancydns.model.config import Config, PersistConfig, default_data_dir
-from fancydns.model.located import KeyPath, key_text, line_of
+from fancydns.model.located import KeyPath, is_within, key_text, line_of, path_of
 from fancydns.model.objects import Origin, parse_object
 from fancydns.model.problems import InvalidError, Problem
 from fancydns.model.validation import validate
@@ -19,9 +20,23 @@ from fancydns.model.validation import validate
 _TWINS = ("udp", "tcp")
 
 
-class Loaded(NamedTuple):
+@dataclass(frozen=True)
+class Loaded:
     config: Config
-    warnings: tuple[Problem, ...]
+    warnings: tuple[Problem, ...]  # one for each variable that is not set
+    path: Path | None = None
+    document: Any = field(default=None, repr=False)
+
+    def locate(self, problem: Problem) -> Problem:
+        """Gives its file and line to a problem that was found in the Config, and knows only its key."""
+        if problem.file or not problem.key or not (at := path_of(self.document, problem.key)):
+            return problem
+        return replace(problem, file=str(self.path), line=line_of(self.document, at))
+
+    def lacks_a_variable(self, key: str | None) -> bool:
+        """If so, the value at `key` is only a stand-in, and cannot be judged."""
+        unset = [warning.key for warning in self.warnings if warning.key]
+        return key is not None and any(is_within(key, each) or is_within(each, key) for each in unset)
 
 
 def load_config(path: Path | None, environ: Mapping[str, str], *, lenient_variables: bool = False) -> Loaded:
@@ -43,7 +58,7 @@ def load_config(path: Path | None, environ: Mapping[str, str], *, lenient_variab
     errors = problems(expansion.malformed + faults) + _object_problems(document, str(path))
     if config is None or errors or (unset and not lenient_variables):
         raise InvalidError(sorted(errors + unset, key=lambda problem: problem.line or 0))
-    return Loaded(config, tuple(unset))
+    return Loaded(config, tuple(unset), path, document)
 
 
 def data_dir_of(path: Path | None, environ: Mapping[str, str]) -> Path:

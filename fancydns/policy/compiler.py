@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -11,6 +12,7 @@ from fancydns.model.addresses import Network, parse_network
 from fancydns.model.config import Config
 from fancydns.model.hosts import HostTable
 from fancydns.model.objects import Object
+from fancydns.model.problems import Problem
 from fancydns.policy import findings
 from fancydns.policy.answers import Blocker
 from fancydns.policy.audience import EVERYBODY, Audience
@@ -28,6 +30,8 @@ from fancydns.policy.special import Canary, StayLocal
 from fancydns.policy.stages import Stages
 from fancydns.policy.zone import Zone
 from fancydns.policy.zones import ExactRecords, LongestZone, ReversePointers, ZoneTable
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -57,6 +61,7 @@ class Compiler:
 
     def __init__(self) -> None:
         self._entries: dict[str, Entry[Any]] = {}
+        self._failures: dict[str, Problem] = {}
         self._membership = Membership(())
         self._rules = RuleTable(())
         self._overrides = Overrides(())
@@ -84,6 +89,7 @@ class Compiler:
 
         declared = groups.keys() | {found.name for found in objects if found.kind == "ClientGroup"}
         problems = (
+            *self._failures.values(),
             *findings.unknown_groups(self._entries.values(), config, declared),
             *findings.unusable_regexes(self._rules),
             *findings.missing_sets(groups, config.upstream_sets),
@@ -117,19 +123,34 @@ class Compiler:
 
     def _compile_objects(self, objects: Sequence[Object[Any]]) -> dict[str, list[Entry[Any]]]:
         known, self._entries = self._entries, {}
+        failed_before, self._failures = self._failures, {}
         by_kind: dict[str, list[Entry[Any]]] = {kind: [] for kind in _COMPILERS}
         for found in objects:
             if not found.spec.enabled:
                 continue
             entry = known.get(found.digest)
             if entry is None:
-                audience = EVERYBODY if found.kind == "ClientGroup" else Audience.of(found.spec)
-                entry = Entry(found, audience, _COMPILERS[found.kind](found.spec))
+                entry = self._compile_object(found, known, first_try=found.digest not in failed_before)
             elif entry.object.origin != found.origin:
                 entry = Entry(found, entry.audience, entry.data)
-            self._entries[found.digest] = entry
-            by_kind[found.kind].append(entry)
+            if entry is not None:
+                self._entries[entry.object.digest] = entry
+                by_kind[found.kind].append(entry)
         return by_kind
+
+    def _compile_object(
+        self, found: Object[Any], known: Mapping[str, Entry[Any]], first_try: bool
+    ) -> Entry[Any] | None:
+        """If a bug makes it fail, its earlier version serves. One object must not stop every resolver."""
+        try:
+            audience = EVERYBODY if found.kind == "ClientGroup" else Audience.of(found.spec)
+            return Entry(found, audience, _COMPILERS[found.kind](found.spec))
+        except Exception:
+            if first_try:
+                log.exception("internal error while compiling %s", found.ref)
+        message = "is not in force because of an internal error; the log has the details"
+        self._failures[found.digest] = Problem(message, str(found.origin), object=found.ref)
+        return next((entry for entry in known.values() if entry.object.ref == found.ref), None)
 
     def _update_tables(self, by_kind: Mapping[str, list[Entry[Any]]], hosts: Sequence[HostTable]) -> None:
         if not _same(self._membership.entries, by_kind["ClientGroup"]):

@@ -1,57 +1,54 @@
 """The running resolver, as its API sees it."""
 
-from __future__ import annotations
-
-import os
-from collections.abc import Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from fancydns import __version__
 from fancydns.model.config import Upstream
 from fancydns.model.health import Health
 from fancydns.model.objects import Object
+from fancydns.resolver.core import Core
 from fancydns.resolver.explanation import explain_live
+from fancydns.resolver.inbox import Inbox
 from fancydns.telemetry.counters import Counters
 from fancydns.telemetry.querylog import QueryLog
 from fancydns.telemetry.statistics import Statistics
 
-if TYPE_CHECKING:
-    from fancydns.resolver.resolver import Resolver
-
-_USUAL_KUBECONFIG = Path("/etc/fancy-dns/kubeconfig")
-
 
 class ResolverBackend:
-    def __init__(self, resolver: Resolver) -> None:
-        self._resolver = resolver
+    def __init__(self, core: Core, inbox: Inbox, healths: Callable[[], dict[str, Health]]) -> None:
+        self._core = core
+        self._inbox = inbox
+        self._healths = healths
+        self._started = time.time()
 
     @property
     def counters(self) -> Counters:
-        return self._resolver.counters
+        return self._core.counters
 
     @property
     def statistics(self) -> Statistics:
-        return self._resolver.statistics
+        return self._core.statistics
 
     def query_log(self) -> QueryLog | None:
-        return self._resolver.parts.query_log
+        return self._core.parts.query_log
 
     def degraded(self) -> list[str]:
         return _degraded(self._healths())
 
     def status(self) -> dict[str, Any]:
-        resolver, healths = self._resolver, self._healths()
-        policy, merged = resolver.engine.policy, resolver.builder.merged
+        core, healths = self._core, self._healths()
+        policy, merged = core.engine.policy, core.builder.merged
         return {
             "version": __version__,
-            "started": resolver.started,
+            "started": self._started,
             "components": {"degraded": _degraded(healths)}
             | {name: dict(each.details) for name, each in healths.items()},
             "policy": {
                 "digest": policy.digest,
                 "objects": len(policy.objects),
-                "builds": resolver.builder.builds,
+                "builds": core.builder.builds,
                 "problems": [problem.as_json() for problem in (*merged.problems, *policy.problems)],
                 "shadowed": [shadowed.as_json() for shadowed in (*merged.shadowed, *policy.shadowed)],
             },
@@ -59,40 +56,35 @@ class ResolverBackend:
         }
 
     def ready(self) -> bool:
-        cluster = self._resolver.parts.cluster
-        return self._resolver.listening and (cluster is None or cluster.loaded())
+        cluster = self._core.parts.cluster
+        return self._core.listening and (cluster is None or cluster.loaded())
 
     def reload(self) -> None:
-        self._resolver.inbox.reload().result()
+        self._inbox.reload().result()
 
     def flush(self, name: str | None) -> int:
-        return self._resolver.engine.flush(name)
+        return self._core.engine.flush(name)
 
     def pause(self, seconds: float, group: str | None) -> dict[str, Any]:
-        resolver = self._resolver
-        if group is not None and group not in resolver.engine.policy.groups:
+        if group is not None and group not in self._core.engine.policy.groups:
             raise KeyError(group)
-        with resolver.builder.lock:
-            resolver.builder.pause(seconds, group)
-            resolver.rebuild()
+        self._core.pause(seconds, group)
         return {"pauses": self._pauses()}
 
     def explain(self, name: str, qtype: int, client: str | None) -> dict[str, Any]:
-        return explain_live(self._resolver.engine, name, qtype, client)
+        return explain_live(self._core.engine, name, qtype, client)
 
     def objects(self) -> Sequence[Object[Any]]:
-        return [
-            each for contribution in self._resolver.parts.contributions() for each in contribution.objects
-        ]
+        return [each for contribution in self._core.parts.contributions() for each in contribution.objects]
 
     def lists(self) -> list[dict[str, Any]]:
-        return self._resolver.parts.lists.statuses()
+        return self._core.parts.lists.statuses()
 
     def refresh_lists(self, name: str | None) -> None:
-        self._resolver.parts.lists.refresh(name)
+        self._core.parts.lists.refresh(name)
 
     def settings(self) -> dict[str, Any]:
-        config = self._resolver.parts.config
+        config = self._core.parts.config
         return {
             "upstreams": ["the system's nameservers"]
             if config.upstreams is None
@@ -113,29 +105,7 @@ class ResolverBackend:
         }
 
     def _pauses(self) -> list[dict[str, Any]]:
-        return [{"group": group, "until": until} for group, until in self._resolver.builder.pauses().items()]
-
-    def _healths(self) -> dict[str, Health]:
-        resolver = self._resolver
-        parts = {**resolver.parts.by_name(), "statistics": resolver.statistics, "api": resolver.api}
-        healths = {"config": self._config_health()} | resolver.engine.health()
-        healths |= {name: part.health() for name, part in parts.items()}
-        if resolver.data_dir:
-            healths["data_dir"] = resolver.data_dir.health()
-        return healths
-
-    def _config_health(self) -> Health:
-        resolver = self._resolver
-        path = resolver.invocation.config
-        degraded = [] if resolver.listening else ["dns: not answering yet"]
-        packaged = path is not None and path.parent == _USUAL_KUBECONFIG.parent
-        if packaged and not resolver.parts.config.kubernetes.active and os.path.lexists(_USUAL_KUBECONFIG):
-            degraded.append(
-                f"kubernetes: {_USUAL_KUBECONFIG} exists but is not used; set kubernetes.kubeconfig in {path}"
-            )
-        return Health(
-            tuple(degraded), {"path": str(path) if path else None, "reload_error": resolver.refusal}
-        )
+        return [{"group": group, "until": until} for group, until in self._core.builder.pauses().items()]
 
 
 def _degraded(healths: dict[str, Health]) -> list[str]:

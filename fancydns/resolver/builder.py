@@ -43,6 +43,14 @@ class Builder:
         log.debug("compiled %d objects to the policy %s", len(merged.objects), policy.digest)
         return policy
 
+    def rehearse(self, parts: Parts) -> None:
+        """Compiles and puts nothing in force, so that a fault shows while a reload can still be refused."""
+        merged = parts.merged()
+        with self.lock:
+            self._compiler.compile(
+                parts.config, merged.objects, merged.hosts, records_only=self._records_only
+            )
+
     def pauses(self) -> dict[str | None, float]:
         """When each pause that is still running ends, by group. None is every group."""
         now = time.time()

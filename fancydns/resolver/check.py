@@ -1,16 +1,24 @@
 """`fancy-dns -check`: all that can be known without binding, writing or contacting anything."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
+from fancydns.cache.store import Store
+from fancydns.loading.config import Loaded
+from fancydns.model.config import Config
 from fancydns.model.problems import InvalidError, Problem
+from fancydns.model.routes import routes_of
+from fancydns.net.loop import Loop
 from fancydns.policy.compiler import Compiler
 from fancydns.resolver.invocation import Invocation
-from fancydns.server.listeners import load_certificates
+from fancydns.server.listeners import load_certificates, own_listens
 from fancydns.sources.bundles import BundleSource
 from fancydns.sources.inline import inline_contribution
 from fancydns.sources.merge import merge
 from fancydns.sources.records import RecordsFileSource
+from fancydns.upstream.plan import plan_upstreams
+from fancydns.web.server import load_certificate
 
 
 def check(invocation: Invocation) -> list[Problem]:
@@ -20,19 +28,56 @@ def check(invocation: Invocation) -> list[Problem]:
     except InvalidError as error:
         return list(error.problems)
     config = loaded.config
+    beyond = [
+        *_problems_beyond_the_file(config),
+        *_problems_of(lambda: Store(Loop(), False, _ignore).prepare(config.cache)),
+        *_credential_warnings(config),
+    ]
     merged = merge(
         [inline_contribution(config, invocation.config), BundleSource(config.bundles, _ignore).current()]
     )
-    problems = [*loaded.warnings, *merged.problems]
-    problems += _problems_of(lambda: load_certificates(config.dns))
-    if config.records_file.path:
-        problems += _problems_of(lambda: RecordsFileSource(config.records_file, _ignore))
+    problems = [
+        *loaded.warnings,
+        *(loaded.locate(problem) for problem in beyond if not loaded.lacks_a_variable(problem.key)),
+        *merged.problems,
+    ]
 
     policy = Compiler().compile(config, merged.objects, local_prefixes=())
     findings = [*merged.shadowed, *policy.shadowed]
     if not config.kubernetes.active:  # otherwise a group that is missing here may be in the cluster
         problems += [replace(problem, warning=True) for problem in policy.problems]
     return problems + [Problem(str(finding), warning=True) for finding in findings]
+
+
+@contextmanager
+def told_in_full(loaded: Loaded) -> Iterator[None]:
+    """When one part refuses the config, adds what the others would say, and gives each problem its line."""
+    try:
+        yield
+    except InvalidError as error:
+        problems = dict.fromkeys([*error.problems, *_problems_beyond_the_file(loaded.config)])
+        raise InvalidError(map(loaded.locate, problems)) from None
+
+
+def _problems_beyond_the_file(config: Config) -> Iterator[Problem]:
+    """Those that only the host, or the files that the config names, can show."""
+    yield from _problems_of(lambda: load_certificates(config.dns))
+    yield from _problems_of(lambda: plan_upstreams(config, routes_of(config, ()), own_listens(config.dns)))
+    if config.api.enabled:
+        yield from _problems_of(lambda: load_certificate(config.api.tls))
+    if config.records_file.path:
+        yield from _problems_of(lambda: RecordsFileSource(config.records_file, _ignore))
+
+
+def _credential_warnings(config: Config) -> list[Problem]:
+    """Only warnings, as a config is often checked where, or by whom, the credentials cannot be had."""
+    kubernetes = config.kubernetes
+    if kubernetes.kubeconfig is None:
+        return []
+    from fancydns.sources.cluster.client import Client
+
+    problems = _problems_of(lambda: Client(kubernetes.kubeconfig, kubernetes.namespace))
+    return [replace(problem, key="kubernetes.kubeconfig", warning=True) for problem in problems]
 
 
 def _problems_of(attempt: Callable[[], object]) -> tuple[Problem, ...]:
@@ -43,5 +88,5 @@ def _problems_of(attempt: Callable[[], object]) -> tuple[Problem, ...]:
     return ()
 
 
-def _ignore() -> None:
+def _ignore(*_: object) -> None:
     pass

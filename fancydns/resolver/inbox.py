@@ -5,6 +5,8 @@ import time
 from concurrent.futures import Future
 from typing import Literal
 
+from fancydns.model.problems import InvalidError, Problem
+
 # Changes that come in a burst, as from one `kubectl apply`, make one rebuild: it waits for a moment of quiet,
 # but never for long.
 _QUIET_SECONDS = 0.04
@@ -31,6 +33,12 @@ class Inbox:
         result = Reload()
         self._posted.put(result)
         return result
+
+    def refuse_waiting_reloads(self) -> None:
+        """For the end, as whoever asked for one is waiting."""
+        while not self._posted.empty():
+            if isinstance(task := self._posted.get(), Future):
+                task.set_exception(InvalidError([Problem("the resolver is stopping")]))
 
     def take(self, timeout: float) -> Task:
         """The next task, or `idle` after `timeout`."""

@@ -1,7 +1,7 @@
 """What the command line said, and the config that follows from it."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from fancydns.model.config import Config, KubernetesConfig
 from fancydns.model.problems import InvalidError, Problem
 from fancydns.model.validation import validate
 
+_USUAL_KUBECONFIG = Path("/etc/fancy-dns/kubeconfig")
 # A stand-in for the nameserver of Tailscale's Kubernetes operator.
 _RECORDS_ONLY = {
     "dns": {"udp": [":1053"], "allow_from": ["0.0.0.0/0", "::/0"]},
@@ -39,7 +40,13 @@ class Invocation:
             return Loaded(self._with_flags(Config.model_validate(_RECORDS_ONLY)), ())
         environ = os.environ | (read_env_file(self.env_file) if self.env_file else {})
         loaded = load_config(self.config, environ, lenient_variables=lenient_variables)
-        return Loaded(self._with_flags(loaded.config), loaded.warnings)
+        return replace(loaded, config=self._with_flags(loaded.config))
+
+    def unused_kubeconfig(self, config: Config) -> Path | None:
+        """The kubeconfig at the package's path, if it is there and the package's config leaves it out."""
+        packaged = self.config is not None and self.config.parent == _USUAL_KUBECONFIG.parent
+        unused = packaged and not config.kubernetes.active and os.path.lexists(_USUAL_KUBECONFIG)
+        return _USUAL_KUBECONFIG if unused else None
 
     def _with_flags(self, config: Config) -> Config:
         if self.namespace is not None:

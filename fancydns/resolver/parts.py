@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from fancydns.lists.manager import ListManager
 from fancydns.model.config import Config
 from fancydns.model.contribution import Contribution
+from fancydns.model.health import Health
 from fancydns.model.problems import InvalidError, Problem
 from fancydns.sources.bundles import BundleSource
 from fancydns.sources.inline import inline_contribution
+from fancydns.sources.lastgood import LastGood
 from fancydns.sources.merge import Merged, merge
 from fancydns.sources.records import RecordsFileSource
 from fancydns.telemetry.querylog import QueryLog
@@ -21,6 +23,14 @@ if TYPE_CHECKING:
     from fancydns.sources.cluster.source import ClusterSource
 
 T = TypeVar("T")
+
+
+class Part(Protocol):
+    def start(self) -> None: ...
+
+    def stop(self) -> None: ...
+
+    def health(self) -> Health: ...
 
 
 @dataclass(frozen=True)
@@ -33,9 +43,9 @@ class Parts:
     lists: ListManager
     query_log: QueryLog | None
 
-    def by_name(self) -> dict[str, BundleSource | ClusterSource | RecordsFileSource | ListManager | QueryLog]:
+    def by_name(self) -> dict[str, Part]:
         """Those that are switched on, by their names in the status."""
-        parts = {
+        parts: dict[str, Part | None] = {
             "bundles": self.bundles,
             "kubernetes": self.cluster,
             "records_file": self.records,
@@ -43,6 +53,10 @@ class Parts:
             "query_log": self.query_log,
         }
         return {name: part for name, part in parts.items() if part is not None}
+
+    def not_in(self, other: Parts) -> list[Part]:
+        theirs = other.by_name()
+        return [part for name, part in self.by_name().items() if part is not theirs.get(name)]
 
     def contributions(self) -> list[Contribution]:
         """In order of precedence."""
@@ -82,8 +96,10 @@ class Workshop:
             inline_contribution(config, self.config_path),
             part(
                 "bundles",
-                lambda c: c.bundles,
-                lambda: BundleSource(config.bundles, changed, old.bundles if old else None),
+                lambda c: (c.bundles, c.data_dir),
+                lambda: BundleSource(
+                    config.bundles, changed, old.bundles if old else None, LastGood(data_dir)
+                ),
             ),
             part("cluster", _cluster_settings, lambda: self._cluster(config)),
             part("records", lambda c: c.records_file, lambda: self._records(config)),

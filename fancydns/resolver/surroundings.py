@@ -16,6 +16,11 @@ class Surroundings(NamedTuple):
     local_prefixes: tuple[IPv6Network, ...]
     macs_visible: bool
 
+    def has_lost(self, earlier: "Surroundings") -> bool:
+        """Whether some clients would be refused, or nothing forwarded, where that was not so before."""
+        no_nameservers = bool(earlier.nameservers) and not self.nameservers
+        return no_nameservers or not set(earlier.local_prefixes) <= set(self.local_prefixes)
+
 
 def look_around(config: Config) -> Surroundings:
     nameservers = system_nameservers() if config.upstreams is None else []

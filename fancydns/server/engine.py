@@ -58,8 +58,7 @@ class Engine:
         return self._listeners.prepare(config.dns)
 
     def prepare_lookups(self, config: Config, routes: Mapping[str, tuple[Upstream, ...]]) -> lookup.Plan:
-        dns = config.dns
-        return self._lookups.prepare(config, routes, (*dns.udp, *dns.tcp, *dns.dot.listen, *dns.doh.listen))
+        return self._lookups.prepare(config, routes, listeners.own_listens(config.dns))
 
     def apply(
         self,
@@ -122,8 +121,8 @@ class Engine:
         deadline = time.monotonic() + _DRAIN_SECONDS
         while not self._loop.call(self._listeners.drained) and time.monotonic() < deadline:
             time.sleep(0.01)
-        self._loop.call(self._responder.flush_log)
         self._loop.call(self._lookups.stop)
+        self._loop.call(self._responder.flush_log)
         self._loop.stop()
 
     def _prove_alive(self) -> None:

@@ -8,7 +8,7 @@ from importlib import import_module
 
 from fancydns.host.addresses import is_own, parse_address
 from fancydns.host.systemd import Systemd
-from fancydns.model.config import DnsConfig
+from fancydns.model.config import DnsConfig, Listen
 from fancydns.model.health import Health
 from fancydns.model.problems import InvalidError, Problem
 from fancydns.net.certificates import CertificateError, ServerCertificate
@@ -58,6 +58,12 @@ def load_certificates(config: DnsConfig) -> dict[str, ServerCertificate]:
     if problems:
         raise InvalidError(problems)
     return certificates
+
+
+def own_listens(config: DnsConfig) -> list[Listen]:
+    """Where queries come in: the addresses as configured, then those that they stand for."""
+    listens = [*config.udp, *config.tcp, *config.dot.listen, *config.doh.listen]
+    return listens + [Listen(each.host, each.port) for each in endpoints_of("udp", listens)]
 
 
 class Listeners:

@@ -12,6 +12,7 @@ from fancydns.model.contribution import Contribution
 from fancydns.model.health import Health
 from fancydns.model.problems import Problem
 from fancydns.sources.bundlefile import Signature, WatchedFile
+from fancydns.sources.lastgood import LastGood
 
 log = logging.getLogger(__name__)
 
@@ -26,13 +27,21 @@ _RETRY_INTERVAL = 10.0
 
 
 class BundleSource:
-    """Reads the bundles once in its constructor. `previous` hands on its last good objects."""
+    """Reads the bundles once in its constructor. `previous` hands on its last good objects.
+
+    `last_good` keeps them across restarts. Nothing is written to it before `start`.
+    """
 
     def __init__(
-        self, config: BundlesConfig, on_change: Callable[[], None], previous: "BundleSource | None" = None
+        self,
+        config: BundlesConfig,
+        on_change: Callable[[], None],
+        previous: "BundleSource | None" = None,
+        last_good: LastGood | None = None,
     ) -> None:
         self._config = config
         self._on_change = on_change
+        self._last_good = last_good
         self._lock = threading.Lock()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._watch, name="bundles", daemon=True)
@@ -59,7 +68,8 @@ class BundleSource:
         return self._current
 
     def health(self) -> Health:
-        return self._health
+        health, error = self._health, self._last_good and self._last_good.error
+        return Health((*health.degraded, f"bundles: {error}"), health.details) if error else health
 
     def check(self) -> tuple[Problem, ...]:
         """The problems of the files as they are now, warnings included. Nothing in force changes."""
@@ -77,9 +87,19 @@ class BundleSource:
         while not self._stopping.wait(self._interval):
             try:
                 self.poll()
+                self._save()
             except Exception:
                 log.exception("bundles: cannot take up a change; trying again")
                 self._stopping.wait(_RETRY_INTERVAL)
+        self._save()
+
+    def _save(self) -> None:
+        with self._lock:
+            in_force = {path: file.objects for path, file in self._files.items() if file.objects}
+            # The files of a directory that cannot be read are unknown, which is not the same as gone.
+            complete = all(problem.warning for problem in self._path_problems or ())
+        if self._last_good and complete:
+            self._last_good.save(in_force)
 
     def _announce(self, *, at_once: bool) -> None:
         with self._lock:
@@ -114,10 +134,17 @@ class BundleSource:
             file = self._files.get(path, WatchedFile())
             stale = signature != file.signature or (retry and file.content is None)
             if stale and (at_once or signature == self._seen[path]):
-                file = file.reread(path, None if _is_young(signature) else signature)
+                file = self._reread(file, path, None if _is_young(signature) else signature)
             files[path] = file
         self._seen = seen
         self._publish(files, path_problems)
+
+    def _reread(self, file: WatchedFile, path: Path, signature: Signature | None) -> WatchedFile:
+        file = file.reread(path, signature)
+        doubtful = path not in self._files and (file.problems or not file.objects)
+        if doubtful and self._last_good and (saved := self._last_good.load(path)):
+            return WatchedFile(objects=saved).reread(path, signature)
+        return file
 
     def _scan(self) -> tuple[dict[Path, Signature], tuple[Problem, ...]]:
         """Every bundle in precedence order, and the trouble with the paths themselves."""

@@ -61,6 +61,11 @@ class Statistics:
         if self._thread.is_alive():
             self._thread.join()
 
+    def move_to(self, data_dir: Path) -> None:
+        """They are saved there from now on."""
+        with self._lock:
+            self._path, self._unsaved, self._error = data_dir / FILE_NAME, True, None
+
     def health(self) -> Health:
         return Health((f"statistics: {self._error}",) if self._error else (), {"since": self._since})
 

@@ -56,10 +56,15 @@ class ApiService:
         self._control.start()
         self._network.start()
 
+    def move_control(self, path: Path | None) -> None:
+        """The request that asked for the reload still gets its reply."""
+        if path != self._control_path:
+            self._unlink_control()
+            self._control_path = path
+            self._open_control()
+
     def stop(self) -> None:
-        if self._control_path and self._control_open:
-            with suppress(OSError):
-                self._control_path.unlink()
+        self._unlink_control()
         self._network.stop()
         self._control.stop()
 
@@ -68,6 +73,12 @@ class ApiService:
         degraded = (*network.degraded, *filter(None, [self._control_error]))
         path = str(self._control_path) if self._control_open else None
         return Health(degraded, {**network.details, "control_socket": path})
+
+    def _unlink_control(self) -> None:
+        if self._control_path and self._control_open:
+            self._control_open = False
+            with suppress(OSError):
+                self._control_path.unlink()
 
     def _open_control(self) -> None:
         """Without its control socket the resolver still serves."""

@@ -171,6 +171,6 @@ def test_a_group_by_mac_address(start_resolver, make_netns):
             return values(dns.query.udp(dns.message.make_query("localhost", "A"), server, 10, sock=sock))
 
     assert asked_from(laptop, "10.9.0.1") == BLOCKED
-    wait_for(lambda: asked_from(laptop, "fd09::1") == BLOCKED, "the same group over IPv6")
+    assert asked_from(laptop, "fd09::1") == BLOCKED
     assert asked_from(here, "10.9.0.1") == ["127.0.0.1"]
     assert resolver.status()["policy"]["problems"] == []

@@ -79,6 +79,41 @@ def test_check_reads_the_bundles(tmp_path):
     )
 
 
+@pytest.mark.parametrize("check", [["-check"], []])
+def test_what_only_other_files_and_the_host_can_show_is_told_at_once_with_lines(tmp_path, check):
+    port = free_port()
+    (path := tmp_path / "config.yaml").write_text(
+        f"""\
+dns: {{udp: "127.0.0.1:{port}"}}
+upstreams:
+  - 127.0.0.1:{port}
+  - address: tls://127.0.0.1:{free_port()}
+    ca_file: no-ca.pem
+api:
+  enabled: true
+  listen: 127.0.0.1:{free_port()}
+  auth: {{api_keys: {KEY}}}
+  tls: {{cert_file: no.pem, key_file: no.key}}
+cache: {{persist: {{path: data/cache.db}}}}
+"""
+    )
+    result = run("-config", path, *check)
+    assert result.returncode == 78
+    for place in ("3: upstreams[0]", "5: upstreams[1].ca_file", "10: api.tls"):
+        assert result.stderr.count(f"{path}:{place}") == 1, result.stderr
+
+
+def test_check_only_warns_of_a_bad_kubeconfig_and_of_a_path_that_lacks_its_variable(tmp_path):
+    (tmp_path / "kubeconfig").write_text("clusters: [")
+    (path := tmp_path / "config.yaml").write_text(
+        "upstreams: [{address: 'tls://127.0.0.1:9', ca_file: '${NO_SUCH}/ca.pem'}]\n"
+        "kubernetes: {kubeconfig: kubeconfig}\n"
+    )
+    result = run("-check", "-config", path)
+    assert (result.returncode, len(result.stderr.splitlines())) == (0, 2), result.stderr
+    assert f"{path}:2: warning: kubernetes.kubeconfig: no usable Kubernetes credentials" in result.stderr
+
+
 def test_an_unset_variable_stops_a_start_but_only_warns_a_check_with_no_env_file(tmp_path):
     config = Resolver(tmp_path, {"api": {"auth": {"api_keys": ["${A_KEY}"]}}}).config_file
     (empty := tmp_path / "empty.env").write_text("")
@@ -158,6 +193,42 @@ def test_a_bad_bundle_does_not_stop_a_start(tmp_path):
         assert any(reason.startswith("bundles:") for reason in resolver.degraded())
 
 
+def test_a_bundle_that_is_broken_at_a_start_answers_as_it_last_did(start_resolver):
+    resolver = start_resolver(objects=[GIT])
+    assert resolver.stop() == 0
+    (resolver.bundles / "objects.json").write_text('{"apiVersion": "v1", "ki')
+    assert resolver.start().values("git.test") == ["10.0.0.1"]
+    assert "serving their last good versions" in resolver.degraded()[0]
+
+
+def test_a_reload_moves_the_data_directory_and_no_answer_changes(start_resolver, start_upstream, tmp_path):
+    upstream = start_upstream("a.test A 10.2.0.1")
+    (source := tmp_path / "ads.txt").write_text("ads.test\n")
+    config = {"upstreams": [upstream.address], "blocklist": {"file_dirs": [tmp_path]}}
+    resolver = start_resolver(config, [obj("BlockList", "ads", url=f"file:{source}")])
+    wait_for(lambda: resolver.values("ads.test") == ["0.0.0.0"], "the list", 60)
+    source.unlink()
+    resolver.ask("a.test")
+    moved = tmp_path / "moved"
+
+    resolver.configure({"cache": {"persist": {"path": "/dev/null/data/cache.db"}}})
+    assert "cache.persist.path: data directory: cannot write" in resolver.ctl("reload").stderr
+    resolver.configure({"cache": {"persist": {"path": moved / "cache.db"}}, "records_file": {"path": source}})
+    source.write_text("{")
+    assert (resolver.api("/reload", "POST")[0] != 200, moved.exists()) == (True, False)
+
+    source.unlink()
+    resolver.configure({"records_file": None})
+    assert resolver.ctl("reload").returncode == 0
+    assert resolver.values("ads.test") == ["0.0.0.0"]
+    assert resolver.status()["components"]["api"]["control_socket"] == str(moved / "control.sock")
+    assert not (resolver.data_dir / "control.sock").exists()
+    resolver.restart()
+    assert (resolver.values("ads.test"), resolver.values("a.test")) == (["0.0.0.0"], ["10.2.0.1"])
+    assert len(upstream.asked("a.test")) == 1
+    assert (moved / "statistics.json").exists()
+
+
 def test_sighup_reloads_and_keeps_the_cache(start_resolver, start_upstream):
     upstream = start_upstream("a.test A 10.2.0.1")
     resolver = start_resolver({"upstreams": [upstream.address]})
@@ -190,6 +261,7 @@ def test_a_refused_reload_changes_nothing(start_resolver):
             {"dns": {"udp": both}, "api": {"listen": [f"127.0.0.1:{taken}"]}}, "bind: address already in use"
         )
     refused({"cahce": {}}, "cahce")
+    refused({"dns": {"udp": [f"[::]:{spare}"]}, "upstreams": [f"127.0.0.1:{spare}"]}, "this resolver itself")
     refused({"upstreams": [f"127.0.0.1:{resolver.port}"]}, "upstreams[0]")
     refused({"kubernetes": {"kubeconfig": "missing"}}, "no usable Kubernetes credentials")
     refused(
@@ -232,7 +304,9 @@ def test_a_reload_may_widen_and_narrow_an_address_on_the_same_port(make_netns, s
     ):
         resolver.reload({"dns": {"udp": [f"{address}{resolver.port}"]}})
         if host is None:  # an address that the host only gets later
+            assert "no interface has the address 10.7.7.7" in resolver.degraded()[0]
             resolver.netns.add_address(host := "10.7.7.7")
+            assert resolver.degraded() == []
         for tcp in (False, True):
             assert resolver.values("git.test", host=host, tcp=tcp) == ["10.0.0.1"]
 

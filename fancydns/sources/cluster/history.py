@@ -31,7 +31,7 @@ class Found:
 class History:
     def __init__(self, data_dir: Path) -> None:
         self.latest = data_dir / "kube-snapshot.json"
-        self._directory = data_dir / "kube-snapshots"
+        self.directory = data_dir / "kube-snapshots"
 
     def paths(self) -> dict[str, Path]:
         """Every snapshot by its id, the newest first. Raises OSError if the directory cannot be read."""
@@ -65,10 +65,10 @@ class History:
 
     def save(self, state: State, now: float) -> None:
         """Raises OSError, and then the latest snapshot is still whole."""
-        self._directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._prune(now)
         with suppress(OSError):  # There is no latest one yet, or the file system has no hard links.
-            link = self._directory / ".link"
+            link = self.directory / ".link"
             link.unlink(missing_ok=True)
             os.link(self.latest, link)
             link.replace(self._path(PREVIOUS))
@@ -79,17 +79,17 @@ class History:
 
     def keep(self, state: State, reason: str, now: float) -> str:
         """Saves a dated snapshot and gives its id. Raises OSError."""
-        self._directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
         name = f"{time.strftime(_TIME, time.gmtime(now))}.{int(now % 1 * 1000):03}Z-{reason}"
         write_snapshot(self._path(name), state, now)
         return name
 
     def _path(self, name: str) -> Path:
-        return self._directory / f"{name}.json"
+        return self.directory / f"{name}.json"
 
     def _dated(self) -> list[str]:
         try:
-            names = [path.stem for path in self._directory.iterdir() if path.suffix == ".json"]
+            names = [path.stem for path in self.directory.iterdir() if path.suffix == ".json"]
         except (FileNotFoundError, NotADirectoryError):
             return []
         return sorted(filter(_DATED.fullmatch, names), reverse=True)

@@ -225,7 +225,8 @@ def test_a_check_only_warns_of_missing_variables_and_still_finds_the_rest(path):
     text = "dns: {udp: '${ADDRESS}:53'}\ncache: {valkey: {url: '${URL}'}, persist: {path: /d/c}}\n"
     text += "bundles: {paths: /b}\n"
     path.write_text(text)
-    config, warnings = load_config(path, {}, lenient_variables=True)
+    loaded = load_config(path, {}, lenient_variables=True)
+    config, warnings = loaded.config, loaded.warnings
     assert [(warning.key, warning.warning) for warning in warnings] == [
         ("dns.udp", True),
         ("cache.valkey.url", True),

@@ -4,6 +4,7 @@ import pytest
 
 from fancydns.model.config import BundlesConfig
 from fancydns.sources.bundles import BundleSource
+from fancydns.sources.lastgood import DIRECTORY_NAME, LastGood
 from tests.lab.waiting import wait_for
 
 
@@ -167,3 +168,49 @@ def test_a_check_changes_nothing(file):
     file.write_text(bundle(a="soon", b=2))
     assert [problem.key for problem in source.check()] == ["spec.ttl"]
     assert (source.current().problems, len(in_force(source))) == ((), 3)
+
+
+def run_once(file, data_dir):
+    """A resolver's whole life, as its bundles see it."""
+    source = BundleSource(BundlesConfig(paths=[file]), lambda: None, None, LastGood(data_dir))
+    source.start()
+    source.stop()
+    return source
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("", [("a", 1), ("b", 1), ("c", 1)]),
+        ("spec: [", [("a", 1), ("b", 1), ("c", 1)]),
+        (bundle(a=2, b="soon", c=2), [("a", 2), ("b", 1), ("c", 2)]),
+        (bundle(a=2), [("a", 2)]),
+        ("# nothing\n", []),
+    ],
+)
+def test_last_good_objects_outlive_restarts(file, tmp_path, text, expected):
+    run_once(file, tmp_path)
+    file.write_text(text)
+    assert [in_force(run_once(file, tmp_path)) for _ in range(2)] == [expected] * 2
+
+
+def test_the_objects_of_a_deleted_bundle_do_not_come_back(file, tmp_path):
+    run_once(file, tmp_path)
+    file.unlink()
+    run_once(file, tmp_path)
+    file.write_text("spec: [")
+    assert in_force(run_once(file, tmp_path)) == []
+
+
+def test_a_saved_copy_is_rewritten_only_if_it_is_wrong_and_never_if_it_is_newer(file, tmp_path):
+    run_once(file, tmp_path)
+    (copy,) = (tmp_path / DIRECTORY_NAME).iterdir()
+    inode, good = copy.stat().st_ino, copy.read_text()
+    run_once(file, tmp_path)
+    assert copy.stat().st_ino == inode
+    copy.write_text(good[:50])
+    run_once(file, tmp_path)
+    assert copy.read_text() == good
+    copy.write_text(newer := good.replace('"version":1', '"version":2'))
+    assert "newer fancy-dns" in run_once(file, tmp_path).health().degraded[0]
+    assert copy.read_text() == newer

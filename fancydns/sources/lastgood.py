@@ -1,0 +1,87 @@
+"""Copies of each bundle's objects in force, so that a bundle that is broken at a start still answers.
+
+A mistake in a bundle changes no answer while the resolver runs. Without these it would lie unnoticed, and
+take its names away at the next reboot.
+"""
+
+import hashlib
+import logging
+import os
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from fancydns.model.objects import Object, Origin, parse_object
+from fancydns.model.problems import InvalidError
+from fancydns.storage.versioned import DamagedError, NewerFormatError, read_json, write_json
+
+log = logging.getLogger(__name__)
+
+DIRECTORY_NAME = "last-good-bundles"
+_FORMAT = ("fancy-dns-last-good-bundle", 1)
+_RETRY_SECONDS = 60.0
+
+Objects = tuple[Object[Any], ...]
+
+
+class LastGood:
+    """One file for each bundle, so that an edit rewrites little. One thread at a time may call `save`."""
+
+    def __init__(self, data_dir: Path) -> None:
+        self.error: str | None = None
+        self._directory = data_dir / DIRECTORY_NAME
+        self._saved: Mapping[Path, Objects] | None = None
+        self._retry_at = 0.0
+
+    def load(self, bundle: Path) -> Objects:
+        """Nothing if there is no usable copy."""
+        try:
+            return tuple(
+                parse_object(item["object"], Origin("bundle", str(bundle), int(item["line"] or 1)))
+                for item in read_json(self._copy_of(bundle), *_FORMAT)["items"]
+            )
+        except (FileNotFoundError, NotADirectoryError):
+            pass
+        except (OSError, DamagedError, NewerFormatError) as error:
+            log.warning("bundles: no last good objects for %s: %s", bundle, error)
+        except (InvalidError, KeyError, TypeError, ValueError):
+            log.warning("bundles: no last good objects for %s: %s is damaged", bundle, self._copy_of(bundle))
+        return ()
+
+    def save(self, bundles: Mapping[Path, Objects]) -> None:
+        """Makes the copies match `bundles`. It is quick if nothing has changed."""
+        if bundles == self._saved or time.monotonic() < self._retry_at:
+            return
+        try:
+            for bundle, objects in bundles.items():
+                if self._saved is None or self._saved.get(bundle) != objects:
+                    self._write(bundle, objects)
+            for copy in set(self._directory.glob("*.json")) - set(map(self._copy_of, bundles)):
+                _read(copy)  # a later release's is not deleted either
+                copy.unlink()
+        except (OSError, NewerFormatError) as error:
+            self._saved, self._retry_at = None, time.monotonic() + _RETRY_SECONDS
+            self.error = f"cannot save to {self._directory}: {getattr(error, 'strerror', error)}"
+        else:
+            self._saved, self.error = bundles, None
+
+    def _write(self, bundle: Path, objects: Objects) -> None:
+        copy = self._copy_of(bundle)
+        items = [{"line": found.origin.line, "object": found.document} for found in objects]
+        body = {"bundle": str(bundle), "items": items}
+        if self._saved is None and _read(copy) == body:
+            return  # spares the flash card of a small host
+        self._directory.mkdir(mode=0o700, exist_ok=True)
+        write_json(copy, *_FORMAT, body)
+
+    def _copy_of(self, bundle: Path) -> Path:
+        return self._directory / f"{hashlib.sha256(os.fsencode(bundle)).hexdigest()[:32]}.json"
+
+
+def _read(copy: Path) -> dict[str, Any] | None:
+    """Raises NewerFormatError."""
+    with suppress(OSError, DamagedError):
+        return read_json(copy, *_FORMAT)
+    return None
