@@ -11,6 +11,7 @@ from pathlib import Path
 from fancydns import __version__
 from fancydns.host.systemd import Systemd
 from fancydns.loading.config import Loaded
+from fancydns.loading.text import read_text
 from fancydns.model.config import LogConfig
 from fancydns.model.health import Health
 from fancydns.model.problems import InvalidError, Problem
@@ -136,6 +137,9 @@ class Resolver:
     def _prepare_reload(self) -> tuple[Change, service.Plan]:
         """If it raises, nothing has changed."""
         loaded = self._load()
+        # An empty file is valid, but more likely a failed save than a wish to leave every address.
+        if loaded.path and loaded.config != self._core.parts.config and not read_text(loaded.path).strip():
+            raise InvalidError([Problem("is empty; write {} in it to mean the defaults", str(loaded.path))])
         with told_in_full(loaded), ExitStack() as undo:
             prepared = self._core.prepare(loaded.config, undo), self._api.prepare(loaded.config.api)
             undo.pop_all()

@@ -276,6 +276,14 @@ def test_a_refused_reload_changes_nothing(start_resolver):
     assert resolver.values("git.test") == ["10.9.9.9"]
 
 
+def test_a_reload_refuses_a_config_that_has_been_emptied(make_netns, start_resolver, tmp_path):
+    resolver = start_resolver(objects=[GIT], netns=make_netns(), env={"STATE_DIRECTORY": str(tmp_path)})
+    resolver.config_file.write_text("")
+    resolver.process.send_signal(signal.SIGHUP)
+    resolver.wait_for_log("config.yaml: is empty")
+    assert resolver.values("git.test") == ["10.0.0.1"]
+
+
 def test_a_listener_that_is_moved_still_sends_the_replies_that_it_owes(start_resolver, start_upstream):
     upstream = start_upstream()
     release = held(upstream, "slow.test")
