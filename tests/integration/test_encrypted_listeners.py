@@ -189,3 +189,13 @@ def test_a_renewed_certificate_is_picked_up_and_a_bad_one_is_not(start_resolver,
         lambda: "the previous certificate stays in use" in "".join(server.resolver.degraded()), "the report"
     )
     assert served() == {cert_file.read_text()}
+
+
+def test_a_server_name_that_is_not_ascii_is_refused_with_nothing_in_the_log(server, authority):
+    outgoing = ssl.MemoryBIO()
+    with pytest.raises(ssl.SSLWantReadError):
+        authority.client_context().wrap_bio(ssl.MemoryBIO(), outgoing, False, "dns.test").do_handshake()
+    with socket.create_connection(("127.0.0.1", server.dot), timeout=10) as sock:
+        sock.sendall(outgoing.read().replace(b"dns.test", b"dn\xff.test"))
+        assert sock.recv(1) == b"\x15"  # an alert
+    assert "UnicodeDecodeError" not in server.resolver.log
