@@ -38,14 +38,19 @@ def press(page, label):
     page.get_by_role("button", name=label, exact=True).click()
 
 
+def _be_at(page, title):
+    if page.title() != f"{title} · fancy-dns":
+        go(page, title)
+
+
 def start_new(page, title, name):
-    go(page, title)
+    _be_at(page, title)
     page.get_by_role("link", name="New ").first.click()
     field(page, "Name").fill(name)
 
 
 def start_editing(page, title, name):
-    go(page, title)
+    _be_at(page, title)
     page.get_by_role("link", name=f"Edit {name}", exact=True).click()
     expect(field(page, "Comment")).to_be_visible()
 

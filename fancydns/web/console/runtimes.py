@@ -27,7 +27,7 @@ def resolvers_of(config: Config, url: str | None, key: str | None, timeout: floa
     runtimes = [each for each in config.runtimes if url is None or each.url == url.rstrip("/")]
     place = "-runtime-url"
     try:
-        clients = {} if runtimes else {"resolver": _Runtime(url or DEFAULT_URL, key, timeout=timeout)}
+        clients = {} if runtimes else {"the resolver": _Runtime(url or DEFAULT_URL, key, timeout=timeout)}
         for each in runtimes:
             place = f"runtimes[{config.runtimes.index(each)}]"
             own_key = each.key.get_secret_value() if each.key else key

@@ -21,7 +21,7 @@ def counted(count: int, one: str, many: str | None = None) -> str:
 
 
 def share(part: float, whole: float) -> str:
-    return f"{part / whole:.1%}" if whole else "none"
+    return f"{part / whole:.1%}" if whole else "\N{EN DASH}"
 
 
 def milliseconds(value: float) -> str:
