@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 
+from fancydns import __version__
 from tests.lab.hosts_site import NEIGHBOUR
 from tests.lab.programs import ROOT, require
 
@@ -71,6 +72,7 @@ class Deployment:
     def _variables(self):
         repository = {
             "fancy_dns_repository_url": f"{self.site.web_url}/apt",
+            "fancy_dns_version": __version__,
             "fancy_dns_repository_key": built("apt/fancy-dns.asc").read_text(),
         }
         # Each of the role's two ways to install gets one of the two hosts.

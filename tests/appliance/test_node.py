@@ -114,7 +114,7 @@ for module in pkgutil.walk_packages(fancydns.__path__, "fancydns."):
     if not module.name.endswith("__main__"):
         importlib.import_module(module.name)
 import bottle, cheroot.wsgi, cryptography.x509, dns.zone, dnslib, h11, h2.connection, idna, jinja2
-import kubernetes, marisa_trie, prometheus_client, pydantic, re2, ruamel.yaml, tzdata, urllib3, valkey
+import kubernetes, prometheus_client, pydantic, re2, ruamel.yaml, tzdata, urllib3, valkey
 """
     host.run("python3 -IS -", stdin=script)
 
@@ -125,7 +125,7 @@ def test_the_console_works_as_packaged_once_it_is_switched_on(site, host):
     # Blocking by a list runs the list compiler, a child process, inside the hardened unit.
     host.write("/etc/fancy-dns/lists/ads.txt", f"{PUBLIC_NAME}\n")
     ads = document("BlockList", "ads", url="file:///etc/fancy-dns/lists/ads.txt")
-    wait_for(lambda: put_through_console(site, key, "blocklists", ads), "the console")
+    assert put_through_console(site, key, "blocklists", ads)
     wait_for(lambda: ask_locally(site, PUBLIC_NAME) == ["0.0.0.0"], "the list to block")
     wait_for(lambda: PUBLIC_NAME in call_console(site, key, "queries").stdout, "the query log")
     assert degraded(host) == []

@@ -15,7 +15,13 @@
   ansible.builtin.systemd_service:
     name: fancy-dns-console
     state: restarted
-  when: _fancy_dns_usable and fancy_dns_console_enabled | bool
+  when: _fancy_dns_usable
+
+- name: Reload the console
+  ansible.builtin.systemd_service:
+    name: fancy-dns-console
+    state: reloaded
+  when: _fancy_dns_usable
 
 - name: Restart systemd-resolved
   ansible.builtin.systemd_service:

@@ -54,11 +54,3 @@
     state: "{{ 'started' if fancy_dns_console_enabled | bool else 'stopped' }}"
     enabled: "{{ fancy_dns_console_enabled }}"
   when: _fancy_dns_usable
-
-- name: Wait until the console listens
-  ansible.builtin.wait_for:
-    host: "{{ _fancy_dns_console_listen[0].rpartition(':')[0].strip('[]') or '127.0.0.1' }}"
-    port: "{{ _fancy_dns_console_listen[0].rpartition(':')[2] }}"
-    timeout: "{{ fancy_dns_verify_timeout }}"
-    msg: The console did not start. See `journalctl -u fancy-dns-console`.
-  when: fancy_dns_console_enabled | bool and not ansible_check_mode

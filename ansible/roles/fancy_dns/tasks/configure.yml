@@ -101,4 +101,4 @@
         owner: root
         group: root
         mode: "0644"
-      notify: Restart the console
+      notify: Reload the console
