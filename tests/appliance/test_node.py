@@ -125,6 +125,7 @@ def test_the_console_works_as_packaged_once_it_is_switched_on(site, host):
     # Blocking by a list runs the list compiler, a child process, inside the hardened unit.
     host.write("/etc/fancy-dns/lists/ads.txt", f"{PUBLIC_NAME}\n")
     ads = document("BlockList", "ads", url="file:///etc/fancy-dns/lists/ads.txt")
+    host.run("systemctl reload fancy-dns-console")
     assert put_through_console(site, key, "blocklists", ads)
     wait_for(lambda: ask_locally(site, PUBLIC_NAME) == ["0.0.0.0"], "the list to block")
     wait_for(lambda: PUBLIC_NAME in call_console(site, key, "queries").stdout, "the query log")
@@ -132,7 +133,7 @@ def test_the_console_works_as_packaged_once_it_is_switched_on(site, host):
 
 
 def call_console(site, key, path, *options):
-    curl = (require("ip"), "netns", "exec", site.host.netns, require("curl"), "--silent", "--fail-with-body")
+    curl = (*site.node.prefix, require("curl"), "--silent", "--fail-with-body")
     headers = ("--header", f"X-API-Key: {key}", "--header", "Content-Type: application/json")
     return site.run(*curl, *headers, *options, f"http://127.0.0.1:8081/api/{path}", check=False)
 

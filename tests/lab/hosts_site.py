@@ -5,13 +5,13 @@ The node and its neighbour are two network namespaces joined by one link. Nothin
 
 import contextlib
 import os
-import secrets
 import subprocess
 import sys
 from pathlib import Path
 
 from tests.lab.hosts import Host
 from tests.lab.kube import Cluster
+from tests.lab.netns import Netns
 from tests.lab.programs import require
 from tests.lab.waiting import wait_for
 
@@ -46,7 +46,6 @@ zone:
 class Site:
     def __init__(self, release, directory):
         self.release, self.directory = release, Path(directory)
-        self.netns = f"fancy-site-{secrets.token_hex(4)}"
         self.web_root = self.directory / "www"
         self.web_url = f"http://{NEIGHBOUR}:8000"
         self.ssh_config = self.directory / "ssh_config"
@@ -61,7 +60,7 @@ class Site:
             self._serve(sys.executable, "-m", "http.server", "-b", NEIGHBOUR, "-d", self.web_root, "8000")
             self._start_node()
             self.cluster = self._cleanup.enter_context(
-                Cluster(self.directory / "kube", NEIGHBOUR, self.netns)
+                Cluster(self.directory / "kube", NEIGHBOUR, self._neighbour.name)
             )
             on_failure.pop_all()
         return self
@@ -70,19 +69,10 @@ class Site:
         self._cleanup.close()
 
     def _wire(self):
-        ip, node = require("ip"), f"{self.netns}-node"
-        for name in (self.netns, node):
-            subprocess.run([ip, "netns", "add", name], check=True)
-            self._cleanup.callback(subprocess.run, [ip, "netns", "delete", name])
-        for name, command in (
-            (self.netns, f"link add eth0 type veth peer name eth0 netns {node}"),
-            (self.netns, f"address add {NEIGHBOUR}/24 dev eth0"),
-            (node, f"address add {NODE}/24 dev eth0"),
-            *((name, f"link set {link} up") for name in (self.netns, node) for link in ("lo", "eth0")),
-            # Ansible takes a node's main address from its default route.
-            (node, f"route add default via {NEIGHBOUR}"),
-        ):
-            subprocess.run([ip, "-n", name, *command.split()], check=True)
+        self._neighbour, self.node = (self._cleanup.enter_context(Netns()) for _ in range(2))
+        self._neighbour.link(self.node, [f"{NEIGHBOUR}/24"], [f"{NODE}/24"])
+        # Ansible takes a node's main address from its default route.
+        self.node.ip("route", "add", "default", "via", NEIGHBOUR)
 
     def _start_upstream(self):
         (self.directory / "root.zone").write_text(_ROOT_ZONE)
@@ -92,7 +82,7 @@ class Site:
         wait_for(lambda: self.dig(PUBLIC_NAME, server=NEIGHBOUR), "the upstream")
 
     def _start_node(self):
-        self.host = Host(self.release, self.directory, f"{self.netns}-node")
+        self.host = Host(self.release, self.directory, self.node.name)
         self._cleanup.callback(self.host.destroy)
         self.host.write(
             "/etc/systemd/resolved.conf.d/lab.conf", f"[Resolve]\nDNS={NEIGHBOUR}\nFallbackDNS=\n"
@@ -116,7 +106,7 @@ class Site:
         """Starts one of this machine's programs as the node's neighbour."""
         programs = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         environment = {"PATH": programs, "HOME": str(self.directory), "LANG": "C.UTF-8", **(env or {})}
-        command = [require("ip"), "netns", "exec", self.netns, *map(str, command)]
+        command = [*self._neighbour.prefix, *map(str, command)]
         return subprocess.Popen(command, env=environment, stdin=stdin, text=True, **options)
 
     def run(self, *command, check=True, **options):
@@ -128,7 +118,7 @@ class Site:
 
     def dig(self, name, *options, server=NODE, on_node=False):
         """The answer's values. There are none if the server does not reply."""
-        enter = [require("ip"), "netns", "exec", self.host.netns] if on_node else []
+        enter = self.node.prefix if on_node else []
         command = [*enter, require("dig"), "+short", "+tries=1", "+time=1", *options, f"@{server}", name]
         done = self.run(*command, check=False)
         return done.stdout.split() if done.returncode == 0 else []

@@ -26,19 +26,23 @@
     _fancy_dns_kubeconfigs: {}
 
 - name: Find the bundles on the control machine
-  ansible.builtin.set_fact:
-    _fancy_dns_bundle_files: "{{ _fancy_dns_bundle_files | union(_fancy_dns_matches) | sort }}"
   vars:
     _fancy_dns_matches: >-
-      {{ query('ansible.builtin.fileglob', item, item ~ '/*') | select('search', _fancy_dns_bundle_pattern) | list }}
-  loop: "{{ _fancy_dns_bundle_paths }}"
+      {{ query('ansible.builtin.fileglob', item if item is search(_fancy_dns_file_pattern) else item ~ '/*')
+         | select('search', _fancy_dns_bundle_pattern) | list }}
+    _fancy_dns_file_pattern: '(?i)\*|\.(ya?ml|json)$'
+  block:
+    - name: Refuse a mistyped bundle path, which would delete the host's bundles
+      ansible.builtin.assert:
+        that: _fancy_dns_matches | length > 0
+        fail_msg: "fancy_dns_bundles: {{ item }} matches no .yaml, .yml or .json file."
+        quiet: true
+      loop: "{{ _fancy_dns_bundle_paths }}"
 
-- name: Refuse a mistyped bundle path, which would delete the host's bundles
-  ansible.builtin.assert:
-    that: query('ansible.builtin.fileglob', item, item ~ '/*') | select('search', _fancy_dns_bundle_pattern) | list | length > 0
-    fail_msg: "fancy_dns_bundles: {{ item }} matches no .yaml, .yml or .json file."
-    quiet: true
-  loop: "{{ _fancy_dns_bundle_paths }}"
+    - name: List the bundles
+      ansible.builtin.set_fact:
+        _fancy_dns_bundle_files: "{{ _fancy_dns_bundle_files | union(_fancy_dns_matches) | sort }}"
+      loop: "{{ _fancy_dns_bundle_paths }}"
 
 - name: Refuse two bundles of one name
   ansible.builtin.assert:
