@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import Annotated, Literal
+from typing import Annotated, Final, Literal
 
 from pydantic import Field
 
@@ -11,6 +11,11 @@ from fancydns.model.config.scope import Scoped
 from fancydns.model.fields import Duration, FilePath, Flag, HostName, Many, Parsed, any_case
 
 _NAMESPACE = "[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"
+_DISCOVERED_KINDS: Final = ("Ingress", "Service", "HTTPRoute")
+
+
+def _spell_kind(text: str) -> str:
+    return next((kind for kind in _DISCOVERED_KINDS if kind.lower() == text.lower()), text)
 
 
 def _matching(pattern: str, expected: str) -> Parsed:
@@ -37,8 +42,13 @@ class DiscoveryConfig(Scoped):
     namespaces: Many[Annotated[str, _matching(rf"\*|{_NAMESPACE}", 'a namespace, or "*"')]] = Field(
         (), description='The namespaces to look in; `"*"` is all of them. Required.'
     )
+    kinds: Many[Annotated[Literal["Ingress", "Service", "HTTPRoute"], any_case(_spell_kind)]] = Field(
+        _DISCOVERED_KINDS, description="What to look at. Leave out `HTTPRoute` without the Gateway API."
+    )
 
     def faults(self) -> Iterator[Fault]:
+        if self.enabled and not self.kinds:
+            yield Fault(("kinds",), "is empty, so nothing would be discovered")
         if self.enabled and not self.zones:
             yield Fault(("zones",), "is required with discovery: list the zones whose names may be claimed")
         if self.enabled and not self.namespaces:

@@ -13,7 +13,7 @@ def cause_of(feed: Feed, error: ClusterError) -> str:
     if error.status == 404 and feed.resource.group == API_GROUP:
         return f"the CRD {feed.resource.plural}.{API_GROUP} is missing: apply deploy/k8s/crds/"
     if error.status == 404 and feed.resource.group == GATEWAYS.group:
-        return "the cluster has no Gateway API, so HTTPRoutes are left out"
+        return "the cluster has no Gateway API; install it, or leave HTTPRoute out of discovery.kinds"
     return printable(error.cause)
 
 

@@ -35,8 +35,9 @@ def discovery_feeds(config: DiscoveryConfig) -> tuple[Feed, ...]:
     if not config.enabled:
         return ()
     namespaces = ["*"] if "*" in config.namespaces else dict.fromkeys(config.namespaces)
-    claimants = (INGRESSES, SERVICES, HTTP_ROUTES)
-    return (*(Feed(resource, namespace) for resource in claimants for namespace in namespaces), _GATEWAYS)
+    claimants = [resource for resource, kind in _KINDS.items() if kind in config.kinds]
+    feeds = tuple(Feed(resource, namespace) for resource in claimants for namespace in namespaces)
+    return (*feeds, _GATEWAYS) if HTTP_ROUTES in claimants else feeds
 
 
 class Discovery:
@@ -53,6 +54,7 @@ class Discovery:
         """Takes from a snapshot what the present config would have found."""
         if not self.feeds:
             return
+        self._seen = {feed: {} for feed in self.feeds}
         feeds = {(_KINDS[feed.resource], feed.namespace): feed for feed in self.feeds}
         for item in saved:
             with suppress(ValueError):

@@ -124,3 +124,14 @@ def test_a_snapshot_is_read_through_the_present_config():
     later = discovery(zones=["other.example"], namespaces=["web"])
     later.restore([*map(json.loads, found.saved), "garbage"])
     assert answers(later) == {"a.other.example": ["10.0.0.1"]}
+
+
+def test_kinds_that_are_left_out_are_neither_watched_nor_restored():
+    everything = discovery()
+    see(everything, ingress("shop", "shop.lab.example") | at("10.0.0.1"))
+    see(everything, gateway(), "infra")
+    see(everything, route("app.lab.example"))
+    found = discovery(kinds="ingress")
+    found.restore(map(json.loads, everything.saved))
+    assert [feed.resource.plural for feed in found.feeds] == ["ingresses"]
+    assert answers(found) == {"shop.lab.example": ["10.0.0.1"]}
