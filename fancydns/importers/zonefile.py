@@ -22,6 +22,7 @@ from fancydns.model.objects.rdata import TYPE_CODES
 MAX_RECORDS = 200_000
 _DEFAULT_TTL = 3600
 _SIGNING = ("RRSIG", "NSEC", "NSEC3", "NSEC3PARAM", "DNSKEY", "CDS", "CDNSKEY", "ZONEMD")
+_QUOTED_OR_ODD = re.compile(r'\\.|"(?:[^"\\\n]|\\.)*"|;.*|[\xa0\x1b]')
 _FILE_NAME = re.compile(r"(?:db\.|named\.)?(.*?)(?:\.(?:zone|db|txt|hosts|dns|bind))*$", re.IGNORECASE)
 
 
@@ -50,6 +51,7 @@ class _Collector(dns.zonefile.RRsetsReaderTransaction):
 
 def read_records(text: str, file: str, origin: str = ".") -> list[ZoneRecord]:
     """Raises InvalidError. `$INCLUDE` is refused: a zone file from elsewhere must not read local files."""
+    text = _plainly_spaced(text, file)
     tokens = dns.tokenizer.Tokenizer(f"{text}\n", "", idna_codec=dns.name.IDNA_2008_Practical)
     collector = _Collector()
     # Without $TTL, dnspython takes the SOA's minimum or the last TTL given, if there is either.
@@ -67,6 +69,17 @@ def read_records(text: str, file: str, origin: str = ".") -> list[ZoneRecord]:
         read = text[: max(tokens.file.tell() - 1, 0)].rstrip("\n")
         raise refusal(file, message, read.count("\n") + 1) from None
     return collector.records
+
+
+def _plainly_spaced(text: str, file: str) -> str:
+    """Text pasted from a page or a terminal has characters that dnspython would take for part of a name."""
+
+    def plain(found: re.Match[str]) -> str:
+        if found[0] == "\x1b":
+            raise refusal(file, "has a terminal's colour codes", text.count("\n", 0, found.start()) + 1)
+        return " " if found[0] == "\xa0" else found[0]
+
+    return _QUOTED_OR_ODD.sub(plain, text)
 
 
 def import_zone(path: Path, origin: str | None = None) -> Migration:

@@ -54,6 +54,7 @@ def test_a_file_of_another_kind_is_refused_by_name(write, tmp_path, read):
     [
         (import_zone, "$ORIGIN a.example.\nx A 10.0.0.1\ny A nonsense\nz A 10.0.0.2\n", 3, "malformed"),
         (import_zone, "$ORIGIN a.example.\n$INCLUDE other.zone\n", 2, "is not followed"),
+        (import_zone, "$ORIGIN a.example.\n\x1b[32mx A 10.0.0.1\n", 2, "colour codes"),
         (import_zone, "x A 10.0.0.1\n", None, "--origin"),
         (import_zone, "$ORIGIN a.example.\nx A 10.0.0.1\nx CNAME y\n", None, "must stand alone"),
         (
@@ -166,3 +167,9 @@ def test_a_zones_name_is_found_wherever_it_is(write, name, head, origin):
     spec = import_zone(write(f"{head}\nwww 60 MX 10 mail\n", name), origin).documents[0]["spec"]
     assert spec["zone"] == "shop.example"
     assert spec["records"][-1] == {"name": "www", "type": "MX", "values": ["10 mail.shop.example."]}
+
+
+def test_no_break_spaces_in_a_zone_separate_fields_except_in_quotes(write):
+    text = '$ORIGIN a.example.\nx\xa0TXT\xa0"a\xa0b"\n'
+    [record] = import_zone(write(text)).documents[0]["spec"]["records"]
+    assert record == {"name": "x", "type": "TXT", "values": ['"a\\194\\160b"']}
