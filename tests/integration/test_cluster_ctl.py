@@ -194,3 +194,16 @@ def test_doctor_judges_an_installed_hosts_files_as_the_services_user(doctor, mon
         for path, owner in ((own, "nobody"), (resolver.data_dir, "nobody"), (consoles, "root")):
             shutil.chown(path, owner)
         assert "permissions" not in doctor(resolver)
+
+
+def test_doctor_looks_in_the_services_data_directory_and_not_its_own(kube, tmp_path, capsys, monkeypatch):
+    config = tmp_path / "config.yaml"
+    settings = {"kubernetes": {"kubeconfig": str(kube.kubeconfig())}, "upstreams": []}
+    config.write_text(json.dumps(settings | {"dns": {"udp": f"127.0.0.1:{free_port()}"}}))
+    monkeypatch.setattr("fancydns.cli.ctl.context.SYSTEM_CONFIG", config)
+    monkeypatch.setattr("fancydns.cli.ctl.context.SYSTEM_DATA_DIR", tmp_path / "data")
+    monkeypatch.setattr(queries, "TIMEOUT_SECONDS", 0.2)
+    History(tmp_path / "data").save(State(kube.name, "", [json.dumps(override("a"))]), time.time())
+    main(["doctor", "--json"])
+    [result] = [it for it in json.loads(capsys.readouterr().out)["checks"] if it["check"] == "snapshot"]
+    assert result["level"] == "ok" and result["message"].startswith("1 object,")

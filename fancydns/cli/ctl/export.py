@@ -7,6 +7,7 @@ from typing import Any
 
 from fancydns.cli.ctl.context import CommandError, Context
 from fancydns.cli.ctl.snapshots import open_snapshot, snapshot_paths, survey
+from fancydns.cli.ctl.terminal import count
 from fancydns.loading.yamlfile import dump_documents
 from fancydns.model.objects import exported
 from fancydns.model.problems import InvalidError, printable
@@ -105,7 +106,7 @@ def _last_good_one(context: Context) -> str:
     row = before if before and before["objects"] >= rows[0]["objects"] else rows[0]
     return (
         f"; the last snapshot that was not empty is {row['id']}, of {timestamp(row['saved_at'])}, "
-        f"with {row['objects']} objects: fancy-dnsctl export --snapshot {row['id']}"
+        f"with {count(row['objects'], 'object')}: fancy-dnsctl export --snapshot {row['id']}"
     )
 
 

@@ -21,6 +21,7 @@ from fancydns.cli.ctl.doctor.host import Host
 from fancydns.cli.ctl.doctor.resolv_conf import check_resolv_conf
 from fancydns.cli.ctl.doctor.result import Result, finding
 from fancydns.cli.ctl.doctor.service import ask_status, check_service
+from fancydns.model.config.cache import default_data_dir
 from fancydns.model.problems import InvalidError, printable
 from fancydns.resolver.invocation import Invocation
 
@@ -76,7 +77,10 @@ def _examine(invocation: Invocation, context: Context) -> Iterator[tuple[str, Re
         for problem in error.problems:
             yield "config", finding(str(problem), "correct that, and run doctor again for the other checks")
         return
-    host = Host(invocation, loaded.config, *ask_status(context))
+    data_dir = loaded.config.data_dir
+    if data_dir == default_data_dir(os.environ):  # That is this user's, and the service has its own.
+        data_dir = context.data_dir()
+    host = Host(invocation, loaded.config, data_dir, *ask_status(context))
     for name, check in _CHECKS.items():
         for result in check(host):
             yield name, _for_this_user(result)

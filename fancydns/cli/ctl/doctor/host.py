@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from fancydns.model.config import Config
@@ -17,6 +18,7 @@ TIMEOUT_SECONDS = 3.0
 class Host:
     invocation: Invocation
     config: Config
+    data_dir: Path
     status: dict[str, Any] | None  # The running resolver's, or None with the reason in `status_error`.
     status_error: str | None
 

@@ -62,7 +62,7 @@ def _beside_config(host: Host, *names: str) -> list[Path]:
 def _private(host: Host) -> Iterator[Result]:
     config = host.config
     secrets = _beside_config(host, "fancy-dns.env", "console.env", "console.kubeconfig")
-    snapshot = config.data_dir / "kube-snapshot.json"
+    snapshot = host.data_dir / "kube-snapshot.json"
     for path in _existing(config.kubernetes.kubeconfig, host.invocation.env_file, snapshot, *secrets):
         if (mode := stat.S_IMODE(path.stat().st_mode)) & 0o077:
             yield finding(
@@ -79,7 +79,7 @@ def _reachable(host: Host, user: _User) -> Iterator[Result]:
     for path in _existing(host.invocation.config, config.records_file.path, *config.bundles.paths):
         if not user.may(os.R_OK, path):
             yield finding(f"{user.name} cannot read {path}", f"chmod -R a+rX {quote(str(path))}")
-    data_dir = config.data_dir
+    data_dir = host.data_dir
     if not user.may(os.W_OK | os.X_OK, _existing(data_dir, *data_dir.parents)[0]):
         yield finding(
             f"{user.name} cannot write {data_dir}, so no snapshot is saved",

@@ -6,24 +6,28 @@ from collections.abc import Iterator
 
 from fancydns.cli.ctl.doctor.host import Host
 from fancydns.cli.ctl.doctor.result import Result, finding, note, ok
+from fancydns.cli.ctl.terminal import count
 from fancydns.model.durations import format_duration
 from fancydns.sources.cluster.client import Client
 from fancydns.sources.cluster.history import History
 from fancydns.sources.cluster.saver import REFRESH_SECONDS
 
+_SET_ASIDE = "restart the resolver, which sets it aside and saves a new one"
 _SYNC = "start the resolver and let it reach the cluster; it saves the snapshot at once"
 
 
 def check_snapshot(host: Host) -> Iterator[Result]:
     if not isinstance(host.client, Client):
         return
-    data_dir = host.config.data_dir
+    data_dir = host.data_dir
     if os.access(data_dir, os.F_OK) and not os.access(data_dir, os.R_OK | os.X_OK):
         yield note(f"not checked: only root and the resolver may read {data_dir}")
         return
     found = History(data_dir).find(host.client.namespace)
-    for why in found.unusable.values():
-        yield finding(why, "restart the resolver, which sets it aside and saves a new one")
+    for path, why in found.unusable.items():
+        yield finding(
+            why, _SET_ASIDE if path in found.damaged | found.foreign else "let the resolver read it"
+        )
     if found.newer_format:
         yield finding(found.newer_format, "upgrade fancy-dns, or move that file away and restart")
     if found.snapshot is None:
@@ -32,9 +36,11 @@ def check_snapshot(host: Host) -> Iterator[Result]:
         )
         return
     age = max(time.time() - found.snapshot.saved_at, 0)
-    text = f"{len(found.snapshot.objects)} objects, saved {_roughly(age)} ago"
+    text = f"{count(len(found.snapshot.objects), 'object')}, saved {_roughly(age)} ago"
     if age > 2 * REFRESH_SECONDS:
         yield finding(f"{text}; a resolver in sync saves it about every hour", _SYNC)
+    elif not found.snapshot.objects:
+        yield note(f"{text}; if the cluster should have some, see `fancy-dnsctl snapshots`")
     else:
         yield ok(text)
 
