@@ -1,5 +1,6 @@
 """The Kubernetes client against the real API server: writes, errors, and each kind of credentials."""
 
+import base64
 import json
 import ssl
 
@@ -21,12 +22,12 @@ def failure(call, *args, **options):
     return caught.value
 
 
-def client_as(kube, path, user, server=None):
+def client_as(kube, path, user, server=None, **more):
     cluster = {"server": server or kube.cluster.server, "certificate-authority": str(kube.cluster.ca_file)}
     document = {
         "current-context": "c",
         "contexts": [{"name": "c", "context": {"cluster": "k", "user": "u"}}],
-        "clusters": [{"name": "k", "cluster": cluster}],
+        "clusters": [{"name": "k", "cluster": cluster | more}],
         "users": [{"name": "u", "user": user}],
     }
     path.write_text(json.dumps(document))
@@ -90,3 +91,68 @@ def test_a_client_certificate_is_presented(kube, tmp_path, authority):
         assert failure(without.list, OVERRIDES).status == 0
     finally:
         proxy.close()
+
+
+def script_plugin(directory, body):
+    """Named by a path relative to the kubeconfig."""
+    script = directory / "login"
+    script.write_text(f"#!/bin/sh\n{body}\n")
+    script.chmod(0o700)
+    environment = [{"name": "HERE", "value": str(directory)}]
+    return {
+        "exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "./login", "env": environment}
+    }
+
+
+@pytest.mark.parametrize("expiry", [None, "2020-01-01T00:00:00Z"], ids=["refused", "expired"])
+def test_a_plugin_is_asked_again_when_its_token_is_no_good(kube, tmp_path, expiry):
+    answer = tmp_path / "answer"
+    answer.write_text(json.dumps({"status": {"token": "revoked", "expirationTimestamp": expiry}}))
+    client = client_as(kube, tmp_path / "config", script_plugin(tmp_path, 'cat "$HERE/answer"'))
+    assert failure(client.list, OVERRIDES).status == 401
+    answer.write_text(json.dumps({"status": {"token": kube.token()}}))
+    assert client.list(OVERRIDES).items == []
+    answer.unlink()
+    assert client.list(OVERRIDES).items == []
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("exec sleep 60", "did not finish"),
+        ("echo s3cret >&2; exit 3", "exited with status 3"),
+        ("echo s3cret", "did not print an ExecCredential"),
+        ("""echo '{"status": {"token": "s3cret and more"}}'""", "has a space"),
+    ],
+)
+def test_a_plugin_that_fails_is_reported_without_its_output(kube, tmp_path, monkeypatch, caplog, body, cause):
+    if "sleep" in body:
+        monkeypatch.setattr("fancydns.sources.cluster.plugin.TIMEOUT_SECONDS", 0.2)
+    error = failure(client_as(kube, tmp_path / "config", script_plugin(tmp_path, body)).list, OVERRIDES)
+    assert cause in error.cause and "s3cret" not in error.cause + caplog.text
+
+
+@pytest.mark.parametrize("form", ["data", "files", "plugin"])
+def test_a_client_certificate_says_who_we_are(kube, tmp_path, form):
+    certificate, key = kube.cluster.client_authority.issue("node-one", stem="client")
+    chain = certificate.read_text() + kube.cluster.client_authority.ca_file.read_text()  # as k3s writes it
+    answer = {"status": {"clientCertificateData": chain, "clientKeyData": key.read_text()}}
+    (tmp_path / "answer").write_text(json.dumps(answer))
+    user = {
+        "data": {
+            "client-certificate-data": base64.b64encode(chain.encode()).decode(),
+            "client-key-data": base64.b64encode(key.read_bytes()).decode(),
+        },
+        "files": {"client-certificate": str(certificate), "client-key": str(key)},
+        "plugin": script_plugin(tmp_path, 'cat "$HERE/answer"'),
+    }[form]
+    refusal = failure(client_as(kube, tmp_path / "config", user).list, OVERRIDES)
+    assert refusal.status == 403 and 'User "node-one"' in refusal.cause
+
+
+def test_the_certificate_is_checked_against_tls_server_name(kube, tmp_path):
+    def client(name):
+        return client_as(kube, tmp_path / "config", {"token": kube.token()}, **{"tls-server-name": name})
+
+    assert client("kubernetes.default.svc").list(OVERRIDES).items == []
+    assert "certificate is not trusted" in failure(client("another.test").list, OVERRIDES).cause

@@ -278,3 +278,74 @@ def test_a_thousand_objects_at_once_cause_few_rebuilds(kube, follow):
     writer.close()
     running.wait_until_it_has(names)
     assert len(running.changes) < 50
+
+
+def test_a_410_that_a_new_list_does_not_cure_is_reported(kube, proxy, proxied):
+    running = proxied()
+    proxy.fault = lambda path: "/domainrules" in path and reply(410, {"message": "too old resource version"})
+    proxy.end_watches(json.dumps({"type": "ERROR", "object": {"code": 410}}).encode() + b"\n")
+    wait_for(lambda: "too old" in running.error())
+    assert running.degraded() == (SERVING_SNAPSHOT,)
+
+
+def test_faults_of_our_own_are_reported_and_end_no_thread(kube, follow, monkeypatch):
+    def broken(*_):
+        raise RuntimeError
+
+    running = follow(kube.kubeconfig())
+    running.wait_until_it_has(set())
+    with monkeypatch.context() as patch:
+        patch.setattr(History, "save", broken)
+        kube.apply(override("a"))
+        wait_for(lambda: "snapshot not saved" in "".join(running.degraded()))
+        patch.setattr(objects.ClusterObjects, "apply", broken)
+        kube.apply(override("missed"))
+        wait_for(lambda: "changes were missed" in "".join(running.degraded()))
+    kube.apply(override("b"))
+    wait_for(lambda: running.saved() == running.names() >= {"a", "b"})
+
+
+def test_a_reload_in_an_outage_keeps_what_could_not_be_saved(kube, proxy, proxied, monkeypatch, tmp_path):
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    old = proxied()
+    with monkeypatch.context() as patch:
+        patch.setattr(History, "save", full)
+        kube.delete("addressoverrides", "old")
+        kube.apply(override("new"))
+        wait_for(lambda: old.names() == {"new"} and old.degraded())
+        old.source.stop()
+    proxy.fault = lambda path: reply(503, b"")
+    config = KubernetesConfig.model_validate({"kubeconfig": str(proxy.redirect(kube.kubeconfig()))})
+    source = ClusterSource(config, RecordsFileConfig(), tmp_path, lambda: None)
+    source.take_over(old.source)
+    source.start()
+    source.stop()
+    assert {found.name for found in source.current().objects} == old.saved() == {"new"}
+
+
+def test_a_field_from_a_newer_crd_rejects_only_that_object(kube, follow):
+    cluster = kube.cluster
+    crd = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/addressoverrides.fancydns.io"
+    field = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/weight"
+
+    def patch(**operation):
+        body = [{"path": field, **operation}]
+        assert cluster.request("PATCH", crd, body, "application/json-patch+json")[0] == 200
+
+    def stored():
+        kube.kubectl("patch", "addressoverride", "a", "--type=merge", "-p", '{"spec": {"weight": 5}}')
+        return "weight" in kube.get("addressoverrides", "a")["spec"]
+
+    kube.apply(override("a"), override("b"))
+    running = follow(kube.kubeconfig())
+    running.wait_until_it_has({"a", "b"})
+    patch(op="add", value={"type": "integer"})
+    try:
+        wait_for(stored, "the new field to be kept")
+        wait_for(lambda: running.degraded() == ("kubernetes: objects rejected: AddressOverride/a",))
+        assert [problem.key for problem in running.source.current().problems] == ["spec.weight"]
+        assert running.names() == {"a", "b"}
+    finally:
+        patch(op="remove")

@@ -17,6 +17,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from ruamel.yaml import YAML
 
+from tests.lab.certs import Authority
 from tests.lab.ports import free_port
 from tests.lab.programs import ROOT, require
 from tests.lab.waiting import wait_for
@@ -45,6 +46,7 @@ class Cluster:
         self._etcd_peer_url = f"http://127.0.0.1:{free_port()}"
         self._prefix = [require("ip"), "netns", "exec", netns] if netns else []
         self._running = {}
+        self.client_authority = Authority(self.directory)
         (self.directory / "tokens.csv").write_text(f"{self.admin_token},admin,admin,system:masters\n")
         (self.directory / "sa.key").write_bytes(
             ec.generate_private_key(ec.SECP256R1()).private_bytes(
@@ -103,6 +105,7 @@ class Cluster:
                 f"--advertise-address={self.address}",
                 "--endpoint-reconciler-type=none",
                 f"--token-auth-file={self.directory}/tokens.csv",
+                f"--client-ca-file={self.client_authority.ca_file}",
                 "--authorization-mode=RBAC",
                 f"--service-account-key-file={self.directory}/sa.key",
                 f"--service-account-signing-key-file={self.directory}/sa.key",

@@ -164,9 +164,10 @@ class Client:
                 raise ClusterError(0, "the client is closed")
             if self.credentials.changed():
                 self._reread_credentials()
-            if self._transport is None or self._transport.credentials is not self.credentials:
-                self._transport = Transport(self.credentials, self._kubeconfig)
-            return self._transport
+            transport = self._transport
+            if transport is None or transport.credentials is not self.credentials or transport.expired():
+                transport = self._transport = Transport(self.credentials)
+            return transport
 
     def _reread_credentials(self) -> None:
         try:

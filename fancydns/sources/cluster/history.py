@@ -8,15 +8,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from fancydns.sources.cluster.snapshot import Snapshot, State, read_snapshot, write_snapshot
+from fancydns.storage.atomic import set_aside
 from fancydns.storage.versioned import DamagedError, NewerFormatError
 
 LATEST, PREVIOUS = "latest", "previous"
-DAILY, BEFORE_DELETION = "daily", "before-deletion"
+DAILY, BEFORE_DELETION, OTHER_NAMESPACE = "daily", "before-deletion", "other-namespace"
 KEEP_SECONDS = 7 * 86400
 MAX_BEFORE_DELETION = 100
 
 _TIME = "%Y%m%dT%H%M%S"
-_DATED = re.compile(rf"(\d{{8}}T\d{{6}})\.\d{{3}}Z-({DAILY}|{BEFORE_DELETION})")
+_DATED = re.compile(rf"(\d{{8}}T\d{{6}})\.\d{{3}}Z-({DAILY}|{BEFORE_DELETION}|{OTHER_NAMESPACE})")
 
 
 @dataclass
@@ -24,7 +25,9 @@ class Found:
     """The newest snapshot that can be served, and what stood in its way."""
 
     snapshot: Snapshot | None = None
-    unusable: dict[Path, str] = field(default_factory=dict)
+    unusable: dict[Path, str] = field(default_factory=dict)  # Each with the reason.
+    damaged: set[Path] = field(default_factory=set)
+    foreign: set[Path] = field(default_factory=set)  # Whole, but of another namespace.
     newer_format: str | None = None
 
 
@@ -53,15 +56,33 @@ class History:
                 found.newer_format = found.newer_format or str(error)
             except DamagedError as error:
                 found.unusable[path] = str(error)
+                found.damaged.add(path)
             except OSError as error:
                 found.unusable[path] = f"cannot read {path}: {error.strerror}"
             else:
                 if snapshot.namespace == namespace:
                     found.snapshot = snapshot
                     break
+                found.foreign.add(path)
                 if path == self.latest:
                     found.unusable[path] = f"{path} is of the namespace {snapshot.namespace}, not {namespace}"
         return found
+
+    def set_aside(self, path: Path, found: Found, now: float) -> Path | None:
+        """Moves an unusable snapshot out of the way. One that merely could not be read stays where it is."""
+        if path in found.damaged:
+            return set_aside(path)
+        if path not in found.foreign:
+            return None
+        # The namespace may have been mistyped: when it is put right, this must be the newest one of its own.
+        try:
+            self.directory.mkdir(mode=0o700, exist_ok=True)
+            moved = path.replace(self._path(_dated_name(OTHER_NAMESPACE, now)))
+            if self._path(PREVIOUS) in found.foreign:
+                self._path(PREVIOUS).unlink()
+        except OSError:
+            return None
+        return moved
 
     def save(self, state: State, now: float) -> None:
         """Raises OSError, and then the latest snapshot is still whole."""
@@ -80,7 +101,7 @@ class History:
     def keep(self, state: State, reason: str, now: float) -> str:
         """Saves a dated snapshot and gives its id. Raises OSError."""
         self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-        name = f"{time.strftime(_TIME, time.gmtime(now))}.{int(now % 1 * 1000):03}Z-{reason}"
+        name = _dated_name(reason, now)
         write_snapshot(self._path(name), state, now)
         return name
 
@@ -103,3 +124,7 @@ class History:
         older.sort(key=lambda name: self._path(name).stat().st_size, reverse=True)
         for name in expired + older[MAX_BEFORE_DELETION - 1 :]:
             self._path(name).unlink(missing_ok=True)
+
+
+def _dated_name(reason: str, now: float) -> str:
+    return f"{time.strftime(_TIME, time.gmtime(now))}.{int(now % 1 * 1000):03}Z-{reason}"

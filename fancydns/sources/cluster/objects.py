@@ -32,6 +32,7 @@ class ClusterObjects:
 
     def restore(self, documents: Iterable[Document], problems: Iterable[Problem]) -> None:
         """From a snapshot. What this version cannot read is not served, but stays in the snapshot."""
+        self._entries = {name: {} for name in KINDS}
         for document in documents:
             if (entries := self._entries.get(document["kind"])) is not None:
                 text = text_of(document)

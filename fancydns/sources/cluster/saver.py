@@ -91,10 +91,11 @@ class Saver:
                 now = time.time()
                 self._history.save(state, now)
                 self.saved_at = now
-        except OSError as error:
+        except Exception as error:  # Whatever it is, this thread must live to try again.
+            cause = error.strerror if isinstance(error, OSError) else type(error).__name__
             if self.error is None:
-                log.error("cannot save %s: %s", self._history.latest, error.strerror)
-            self.error = f"cannot save {self._history.latest}: {error.strerror}"
+                log.error("cannot save %s: %s", self._history.latest, cause)
+            self.error = f"cannot save {self._history.latest}: {cause}"
             return
         self.error = None
         with self._lock:

@@ -41,6 +41,21 @@ class Snapshot:
     discovered: list[Any]
 
 
+def snapshot_of(state: State, path: Path, saved_at: float) -> Snapshot:
+    """What would be read back, had `state` been saved."""
+    objects, discovered = list(map(json.loads, state.objects)), list(map(json.loads, state.discovered))
+    return Snapshot(
+        path,
+        state.namespace,
+        state.server,
+        saved_at,
+        objects,
+        list(state.problems),
+        state.records,
+        discovered,
+    )
+
+
 def timestamp(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 

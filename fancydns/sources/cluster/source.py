@@ -2,7 +2,9 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +16,9 @@ from fancydns.sources.cluster.client import Client, ClusterError
 from fancydns.sources.cluster.history import History
 from fancydns.sources.cluster.inbox import Batch, Feed, Inbox
 from fancydns.sources.cluster.saver import Saver
-from fancydns.sources.cluster.snapshot import timestamp
+from fancydns.sources.cluster.snapshot import snapshot_of, timestamp
 from fancydns.sources.cluster.view import View
 from fancydns.sources.cluster.watcher import Watcher
-from fancydns.storage.atomic import set_aside
 
 log = logging.getLogger(__name__)
 
@@ -45,9 +46,9 @@ class ClusterSource:
         self._on_change = on_change
         self._view = view = View(config, records, self._client.namespace, self._client.credentials.server)
 
-        history = History(data_dir)
+        self._history = history = History(data_dir)
         found = history.find(self._client.namespace)
-        self._unusable, self._newer_format = found.unusable, found.newer_format
+        self._found, self._newer_format = replace(found, snapshot=None), found.newer_format
         self._restored = found.snapshot.path if found.snapshot else None
         self.has_snapshot = found.snapshot is not None
         if found.snapshot:
@@ -58,13 +59,23 @@ class ClusterSource:
         self._inbox = Inbox(view.objects.feeds, optional)
         self._unsynced: dict[Feed, ClusterError | None] = dict.fromkeys(view.objects.feeds + optional)
         self._ever_synced = self._serving = False
+        self._fault: str | None = None
         self._logged: dict[str, str | None] = {}
         self._settled, self._stopping = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="cluster", daemon=True)
 
+    def take_over(self, old: "ClusterSource") -> None:
+        """Between `old.stop()` and `start()`. What `old` knew may be newer than any snapshot on disk."""
+        if old.loaded() and old._client.namespace == self._client.namespace:
+            self._view.restore(snapshot_of(old._view.state, self._history.latest, 0))
+            self._restored, self._saver.saved_at = old._restored, old._saver.saved_at
+            self.has_snapshot = True
+            if old._saver.error:
+                self._saver.save(self._view.state)
+
     def start(self) -> None:
-        for path, why in self._unusable.items():
-            moved = set_aside(path)
+        for path, why in self._found.unusable.items():
+            moved = self._history.set_aside(path, self._found, time.time())
             log.warning("not using a snapshot: %s%s", why, f"; it is now {moved.name}" if moved else "")
         if self._newer_format:
             log.warning("%s; it is left as it is, and no snapshot is saved", self._newer_format)
@@ -98,8 +109,10 @@ class ClusterSource:
         self._serving = True
         if self._ever_synced:
             return
-        if self._saver.saved_at is not None:
+        if self._restored and self._saver.saved_at is not None:
             log.warning("%s (%s, of %s)", SERVING_SNAPSHOT, self._restored, timestamp(self._saver.saved_at))
+        elif self.has_snapshot:
+            log.warning("%s", SERVING_SNAPSHOT)
         else:
             log.warning("%s; starting on local YAML alone", NO_SNAPSHOT)
 
@@ -111,6 +124,8 @@ class ClusterSource:
         if rejected:
             more = f" and {len(rejected) - 3} more" if len(rejected) > 3 else ""
             degraded.append(f"{REJECTED}: {', '.join(rejected[:3])}{more}")
+        if self._fault:
+            degraded.append(self._fault)
         if trouble := self._newer_format or self._saver.error:
             degraded.append(f"kubernetes: snapshot not saved: {trouble}")
         details: dict[str, Any] = {
@@ -144,7 +159,14 @@ class ClusterSource:
 
     def _run(self) -> None:
         while (batch := self._inbox.take()) is not None:
-            self._apply(batch)
+            try:
+                self._apply(batch)
+            except Exception as error:  # Without this thread, no change would ever be applied again.
+                log.exception("cannot apply the cluster's changes")
+                self._fault = (
+                    f"kubernetes: changes were missed ({type(error).__name__}); restart the resolver"
+                )
+                self._unsynced = batch.unsynced
             del batch  # A first list is large, and the next batch may be hours away.
 
     def _apply(self, batch: Batch) -> None:

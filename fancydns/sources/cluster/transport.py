@@ -2,15 +2,18 @@
 
 import http.client
 import json
+import math
 import socket
 import ssl
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from fancydns import __version__
 from fancydns.sources.cluster.credentials import Credentials
+from fancydns.sources.cluster.identity import UnusableError
+from fancydns.sources.cluster.plugin import Login
 
 CONNECT_TIMEOUT = 5.0
 # A peer that vanishes without a reset is noticed after 5 + 5 * 2 seconds, well before the read timeout.
@@ -49,12 +52,12 @@ class ClusterError(Exception):
 class Transport:
     """A pool of connections that use one set of credentials."""
 
-    def __init__(self, credentials: Credentials, kubeconfig: Path | None) -> None:
+    def __init__(self, credentials: Credentials) -> None:
         # Only the generic ApiClient: each generated API class would cost up to a second and 30 MB more.
         from kubernetes.client import ApiClient, Configuration
 
         self.credentials = credentials
-        self._plugin = _run_plugin(credentials, kubeconfig) if credentials.plugin_context else None
+        self._token, self._renew_at = _log_in(credentials)
         settings = Configuration(host=credentials.server)
         # A proxy in the environment is there for list downloads; the cluster's is the kubeconfig's proxy-url.
         settings.proxy, settings.no_proxy = credentials.proxy, ""
@@ -67,21 +70,25 @@ class Transport:
             self._api = ApiClient(settings)
         self._api.rest_client.pool_manager.connection_pool_kw["ssl_context"] = credentials.tls
 
+    def expired(self) -> bool:
+        """Whether the login plugin must be asked again."""
+        return time.time() >= self._renew_at
+
     def open(self, method: str, target: str, body: Any, read_timeout: float) -> Any:
         """Sends a request and gives urllib3's response, unread. Raises for any status but success."""
         headers = {"Accept": "application/json", "User-Agent": f"fancy-dns/{__version__}"}
         if body is not None:
             headers["Content-Type"] = "application/json"
-        if self.credentials.token:
-            headers["Authorization"] = f"Bearer {self.credentials.token}"
-        elif self._plugin and (bearer := self._plugin.get_api_key_with_prefix("BearerToken")):
-            headers["Authorization"] = bearer.strip()
+        if self._token:
+            headers["Authorization"] = f"Bearer {self._token}"
         with self.failures():
             url, timeouts = self.credentials.server + target, (CONNECT_TIMEOUT, read_timeout)
             response = self._api.call_api(method, url, headers, body, _request_timeout=timeouts).response
             if 200 <= response.status < 300:
                 return response
             data = response.data
+        if response.status == 401 and self.credentials.plugin:
+            self._renew_at = 0
         try:
             status = json.loads(data)
         except ValueError:
@@ -106,20 +113,15 @@ class Transport:
         self._api.close()
 
 
-def _run_plugin(credentials: Credentials, kubeconfig: Path | None) -> Any:
-    """Lets the library run the kubeconfig's exec plugin; what it gives back renews the token by itself."""
-    from kubernetes import client, config
-
-    settings = client.Configuration()
+def _log_in(credentials: Credentials) -> Login:
     try:
-        config.load_kube_config(str(kubeconfig), credentials.plugin_context, settings, persist_config=False)
-        if settings.cert_file:
-            credentials.tls.load_cert_chain(settings.cert_file, settings.key_file)
-    except Exception as error:  # The library raises many types here, and their texts may quote the file.
-        raise ClusterError(0, f"the kubeconfig's login plugin failed ({type(error).__name__})") from None
-    if not settings.api_key and not settings.cert_file:
-        raise ClusterError(0, "the kubeconfig's login plugin gave no credentials")
-    return settings
+        return (
+            credentials.plugin.log_in(credentials.tls)
+            if credentials.plugin
+            else Login(credentials.token, math.inf)
+        )
+    except UnusableError as error:
+        raise ClusterError(0, f"the kubeconfig's login plugin failed: {error}") from None
 
 
 def _root_cause(error: BaseException) -> str:

@@ -26,6 +26,7 @@ class Watcher(threading.Thread):
     def __init__(self, client: Client, feed: Feed, inbox: Inbox, stopping: threading.Event) -> None:
         super().__init__(name=f"watch {feed}", daemon=True)
         self._client, self._feed, self._inbox, self._stopping = client, feed, inbox, stopping
+        self._gone_in_a_row = 0
 
     def run(self) -> None:
         pause = FIRST_RETRY_SECONDS
@@ -34,7 +35,9 @@ class Watcher(threading.Thread):
             try:
                 self._list_and_watch()
             except ClusterError as error:
-                if error.status != _GONE:
+                # One 410 is routine, and a new list cures it. If it does not, we are falling behind.
+                self._gone_in_a_row += error.status == _GONE
+                if error.status != _GONE or self._gone_in_a_row > 1:
                     self._inbox.failed(self._feed, error)
             except Exception as error:
                 log.exception("the watch of %s failed", self._feed)
@@ -52,6 +55,7 @@ class Watcher(threading.Thread):
         events = self._watch(version)
         self._inbox.listed(feed, texts)
         del texts
+        self._gone_in_a_row = 0
         relist_at = time.monotonic() + RELIST_SECONDS * random.uniform(0.8, 1)
         while True:
             opened = time.monotonic()

@@ -44,6 +44,8 @@ def path(tmp_path):
         (kubeconfig(user={"token": f"{SECRET}\nmore"}), "a line break"),
         (kubeconfig(user={"tokenFile": "absent"}), "absent: No such file"),
         (kubeconfig(user={"client-certificate-data": "AAAA"}), "not a matching PEM pair"),
+        (kubeconfig(user={"exec": SECRET}), "needs a command"),
+        (kubeconfig(cluster={"proxy-url": f"socks5://me:{SECRET}@127.0.0.1:1"}), "proxy-url must start"),
         (kubeconfig(cluster={"server": "http://127.0.0.1:1"}), "https://HOST:PORT"),
         (kubeconfig(cluster={"server": f"https://me:{SECRET}@127.0.0.1"}), "https://HOST:PORT"),
         (kubeconfig(cluster={"certificate-authority-data": "<paste here>"}), "is not base64"),

@@ -112,3 +112,31 @@ History(pathlib.Path(sys.argv[1])).save(State("dns", "", ["{}"] * 1000), 0)
 """
     assert subprocess.run([sys.executable, "-c", program, tmp_path], cwd=ROOT).returncode == -signal.SIGKILL
     assert names_in(read_snapshot(history.latest)) == ["a"]
+
+
+def set_aside_all(history, namespace, now):
+    found = history.find(namespace)
+    return [history.set_aside(path, found, now) for path in found.unusable]
+
+
+@pytest.mark.parametrize("saves", [0, 3])
+def test_a_mistyped_namespace_does_not_cost_the_newest_snapshot(history, saves):
+    for index, name in enumerate(["first", "second", "third"]):
+        history.save(state(name), NOON + index)
+    set_aside_all(history, "typo", NOON + 10)
+    assert not history.latest.exists()
+    for index in range(saves):
+        history.save(state(namespace="typo"), NOON + 20 + index)
+    set_aside_all(history, "dns", NOON + 30)
+    assert names_in(history.find("dns").snapshot) == ["third"]
+
+
+def test_a_snapshot_that_cannot_be_read_now_is_not_taken_for_damaged(history, monkeypatch):
+    def refuse(path):
+        raise PermissionError(13, "Permission denied")
+
+    history.save(state("a"), NOON)
+    with monkeypatch.context() as patch:
+        patch.setattr(history_module, "read_snapshot", refuse)
+        assert set_aside_all(history, "dns", NOON) == [None, None]
+    assert names_in(read_snapshot(history.latest)) == ["a"]

@@ -1,0 +1,53 @@
+"""Tokens and TLS settings from their raw bytes, checked so that no later error can quote them."""
+
+import os
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class UnusableError(Exception):
+    """Why the credentials cannot be used. The text never quotes the file, which holds secrets."""
+
+
+def checked_token(data: bytes) -> str:
+    token = data.removeprefix(b"\xef\xbb\xbf").strip()
+    if not token:
+        raise UnusableError("the token is empty")
+    # An HTTP library would refuse such a header by quoting it, token and all.
+    if not all(0x21 <= byte <= 0x7E for byte in token):
+        raise UnusableError("the token has a space, a line break or another character that no token has")
+    return token.decode()
+
+
+def tls_context(ca: str | None, verify: bool) -> ssl.SSLContext:
+    # Not create_default_context: since Python 3.13 it checks so strictly that older cluster CAs fail.
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    if not verify:
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    elif ca is None:
+        context.load_default_certs()
+    else:
+        try:
+            context.load_verify_locations(cadata=ca)
+        except (ssl.SSLError, ValueError):
+            raise UnusableError("the certificate authority is not a PEM certificate") from None
+    return context
+
+
+def load_client_certificate(context: ssl.SSLContext, certificate: bytes, key: bytes) -> None:
+    try:
+        with _in_memory_file(certificate + b"\n" + key) as path:
+            context.load_cert_chain(path, password="")
+    except OSError:
+        raise UnusableError("the client certificate and key are not a matching PEM pair") from None
+
+
+@contextmanager
+def _in_memory_file(data: bytes) -> Iterator[str]:
+    """The ssl module reads keys only from a path, and this one should not touch a disk."""
+    with os.fdopen(os.memfd_create("client-key"), "wb") as file:
+        file.write(data)
+        file.flush()
+        yield f"/proc/self/fd/{file.fileno()}"
