@@ -51,7 +51,7 @@ def _clients(urls: Sequence[str], context: Context) -> dict[str, Api]:
 
 
 def _configured(context: Context) -> dict[str, Api]:
-    config, warnings = context.loaded
+    config, warnings = context.loaded.config, context.loaded.warnings
     if unset := [problem for problem in warnings if (problem.key or "").startswith("runtimes")]:
         raise InvalidError(unset)
     try:
