@@ -1,4 +1,4 @@
-"""Writes the CRDs, the JSON Schemas and the reference pages from the models."""
+"""Writes the CRDs, the JSON Schemas, parts of the Helm chart and the reference pages from the models."""
 
 import json
 from pathlib import Path
@@ -6,15 +6,23 @@ from typing import Any
 
 from fancydns.loading.yamlfile import dump_documents
 from fancydns.model.objects import KINDS
-from fancydns.schema import crds, editors, expectations, rbac, reference
+from fancydns.schema import chart, crds, editors, expectations, rbac, reference
 
 ROOT = Path(__file__).resolve().parents[1]
+_CHART = "deploy/helm/fancy-dns"
 _NOTICE = "Written by `make generate` from fancydns/model and fancydns/schema; change those instead."
 
 
 def generated_files() -> dict[str, str]:
-    files = {f"deploy/k8s/crds/{kind.plural}.yaml": _yaml([crds.crd(kind)]) for kind in KINDS.values()}
+    files = {
+        f"{directory}/crds/{kind.plural}.yaml": _yaml([crds.crd(kind)])
+        for directory in ("deploy/k8s", _CHART)
+        for kind in KINDS.values()
+    }
     return files | {
+        f"{_CHART}/Chart.yaml": _yaml([chart.description()]),
+        f"{_CHART}/rules.yaml": _yaml([chart.rules_by_role()]),
+        f"{_CHART}/values.schema.json": _json(chart.values_schema()),
         "deploy/k8s/crds/rbac.yaml": _yaml(
             rbac.base_rbac(),
             "Accounts and roles, in the namespace dns. The cluster fills in the Secret's token.",

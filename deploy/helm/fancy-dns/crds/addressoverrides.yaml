@@ -1,0 +1,93 @@
+# Written by `make generate` from fancydns/model and fancydns/schema; change those instead.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: addressoverrides.fancydns.io
+  labels:
+    app.kubernetes.io/name: fancy-dns
+spec:
+  group: fancydns.io
+  scope: Namespaced
+  names:
+    kind: AddressOverride
+    plural: addressoverrides
+    singular: addressoverride
+    categories: [fancydns]
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - {name: Names, type: string, jsonPath: ".spec.names"}
+        - {name: Addresses, type: string, jsonPath: ".spec.addresses"}
+        - {name: CNAME, type: string, jsonPath: ".spec.cname"}
+        - {name: Groups, type: string, jsonPath: ".spec.groups"}
+        - {name: Enabled, type: boolean, jsonPath: ".spec.enabled"}
+        - {name: Comment, type: string, jsonPath: ".spec.comment", priority: 1}
+        - {name: Age, type: date, jsonPath: ".metadata.creationTimestamp"}
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: "Other addresses for a few names, leaving the rest of their zone alone."
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              description: "Other addresses for a few names, leaving the rest of their zone alone."
+              required: [names]
+              properties:
+                names:
+                  type: array
+                  items:
+                    type: string
+                    minLength: 1
+                  minItems: 1
+                  description: "Full names. `*.example.com` is every name below `example.com`."
+                addresses:
+                  type: array
+                  items:
+                    type: string
+                    minLength: 1
+                  description: "IPv4 and IPv6 addresses."
+                  nullable: true
+                cname:
+                  type: string
+                  minLength: 1
+                  description: "A name to answer with, instead of `addresses`."
+                  nullable: true
+                ttl:
+                  type: integer
+                  minimum: 0
+                  maximum: 2147483647
+                  description: "The answers' TTL, in seconds. Default: 60."
+                groups:
+                  type: array
+                  items:
+                    type: string
+                    minLength: 1
+                  minItems: 1
+                  description: "Only for these client groups. Unset is every client."
+                  nullable: true
+                exceptGroups:
+                  type: array
+                  items:
+                    type: string
+                    minLength: 1
+                  description: "Not for these client groups."
+                  nullable: true
+                enabled:
+                  type: boolean
+                  description: "False switches the object off without deleting it. Default: true."
+                comment:
+                  type: string
+                  description: "A note for people. It changes no answer."
+                  nullable: true
+              x-kubernetes-validations:
+                - rule: "(has(self.addresses) && size(self.addresses) > 0) != has(self.cname)"
+                  message: "give either addresses or cname"
+          required: [spec]

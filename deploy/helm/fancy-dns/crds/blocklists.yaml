@@ -1,0 +1,122 @@
+# Written by `make generate` from fancydns/model and fancydns/schema; change those instead.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: blocklists.fancydns.io
+  labels:
+    app.kubernetes.io/name: fancy-dns
+spec:
+  group: fancydns.io
+  scope: Namespaced
+  names:
+    kind: BlockList
+    plural: blocklists
+    singular: blocklist
+    categories: [fancydns]
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - {name: Action, type: string, jsonPath: ".spec.action"}
+        - {name: URL, type: string, jsonPath: ".spec.url"}
+        - {name: Groups, type: string, jsonPath: ".spec.groups"}
+        - {name: Enabled, type: boolean, jsonPath: ".spec.enabled"}
+        - {name: Comment, type: string, jsonPath: ".spec.comment", priority: 1}
+        - {name: Age, type: date, jsonPath: ".metadata.creationTimestamp"}
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: "A list of names to block or to allow, subscribed to or written out."
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              description: "A list of names to block or to allow, subscribed to or written out."
+              properties:
+                url:
+                  type: string
+                  pattern: "^(https?://|file:).+"
+                  description: "An `https://` or `http://` URL, or `file:` for a file in `blocklist.file_dirs`."
+                  nullable: true
+                entries:
+                  type: array
+                  items:
+                    type: string
+                  description: "The list's lines, instead of `url`."
+                  nullable: true
+                format:
+                  type: string
+                  enum: [auto, hosts, domains, adblock, dnsmasq, unbound, rpz]
+                  description: "The list's syntax. Default: auto."
+                action:
+                  type: string
+                  enum: [block, allow]
+                  description: "An `allow` list exempts its names from the other lists. Default: block."
+                refresh:
+                  pattern: "^([0-9]+(\\.[0-9]+)?|([0-9]+(\\.[0-9]+)?(ms|s|m|h|d|w))+)$"
+                  description: "How often `url` is fetched. Default: 1d."
+                  x-kubernetes-int-or-string: true
+                schedule:
+                  type: object
+                  required: [timezone, windows]
+                  properties:
+                    timezone:
+                      type: string
+                      minLength: 1
+                      description: "An IANA name, such as `Europe/Berlin`."
+                    windows:
+                      type: array
+                      items:
+                        type: object
+                        required: [from, to]
+                        properties:
+                          days:
+                            type: array
+                            items:
+                              type: string
+                              enum: [mon, tue, wed, thu, fri, sat, sun]
+                            minItems: 1
+                            description: "The days on which the window starts. Unset is every day."
+                          from:
+                            type: string
+                            pattern: "^(([01][0-9]|2[0-3]):[0-5][0-9]|24:00)$"
+                            description: "When it starts, as in `\"21:00\"`."
+                          to:
+                            type: string
+                            pattern: "^(([01][0-9]|2[0-3]):[0-5][0-9]|24:00)$"
+                            description: "When it ends, exclusive. A time that is not after `from` is on the next day."
+                      minItems: 1
+                      description: "The object is in force during any of these."
+                  description: "When the list is in force. Unset is always."
+                  nullable: true
+                groups:
+                  type: array
+                  items:
+                    type: string
+                    minLength: 1
+                  minItems: 1
+                  description: "Only for these client groups. Unset is every client."
+                  nullable: true
+                exceptGroups:
+                  type: array
+                  items:
+                    type: string
+                    minLength: 1
+                  description: "Not for these client groups."
+                  nullable: true
+                enabled:
+                  type: boolean
+                  description: "False switches the object off without deleting it. Default: true."
+                comment:
+                  type: string
+                  description: "A note for people. It changes no answer."
+                  nullable: true
+              x-kubernetes-validations:
+                - {rule: "has(self.url) != has(self.entries)", message: "give either url or entries"}
+          required: [spec]

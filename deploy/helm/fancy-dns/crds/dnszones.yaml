@@ -1,0 +1,133 @@
+# Written by `make generate` from fancydns/model and fancydns/schema; change those instead.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: dnszones.fancydns.io
+  labels:
+    app.kubernetes.io/name: fancy-dns
+spec:
+  group: fancydns.io
+  scope: Namespaced
+  names:
+    kind: DNSZone
+    plural: dnszones
+    singular: dnszone
+    categories: [fancydns]
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - {name: Zone, type: string, jsonPath: ".spec.zone"}
+        - {name: TTL, type: integer, jsonPath: ".spec.ttl"}
+        - {name: Groups, type: string, jsonPath: ".spec.groups"}
+        - {name: Enabled, type: boolean, jsonPath: ".spec.enabled"}
+        - {name: Comment, type: string, jsonPath: ".spec.comment", priority: 1}
+        - {name: Age, type: date, jsonPath: ".metadata.creationTimestamp"}
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: "A zone that the resolver answers for with authority."
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              description: "A zone that the resolver answers for with authority."
+              required: [zone]
+              properties:
+                zone:
+                  type: string
+                  minLength: 1
+                  description: "The zone's name, such as `home.arpa`."
+                ttl:
+                  type: integer
+                  minimum: 0
+                  maximum: 2147483647
+                  description: "The TTL of records that give none, in seconds. Default: 300."
+                fallthrough:
+                  type: boolean
+                  description: "A name that is absent here goes on, instead of NXDOMAIN. Default: false."
+                reverse:
+                  type: boolean
+                  description: "Answer PTR queries for the addresses of the A and AAAA records. Default: true."
+                records:
+                  type: array
+                  items:
+                    type: object
+                    required: [name, type, values]
+                    properties:
+                      name:
+                        type: string
+                        minLength: 1
+                        description: "Relative to the zone unless it ends in a dot. `\"@\"` is the zone itself."
+                      type:
+                        type: string
+                        enum:
+                          - A
+                          - AAAA
+                          - CAA
+                          - CERT
+                          - CNAME
+                          - DNSKEY
+                          - DS
+                          - HINFO
+                          - HTTPS
+                          - LOC
+                          - MX
+                          - NAPTR
+                          - NS
+                          - OPENPGPKEY
+                          - PTR
+                          - RP
+                          - SMIMEA
+                          - SOA
+                          - SPF
+                          - SRV
+                          - SSHFP
+                          - SVCB
+                          - TLSA
+                          - TXT
+                          - URI
+                        description: "The record type."
+                      values:
+                        type: array
+                        items:
+                          type: string
+                        minItems: 1
+                        description: "One record each, as in a zone file: a name without a final dot lies within the zone."
+                      ttl:
+                        type: integer
+                        minimum: 0
+                        maximum: 2147483647
+                        description: "In seconds. By default the zone's."
+                        nullable: true
+                  description: "The records. SOA and NS are supplied if absent."
+                  nullable: true
+                groups:
+                  type: array
+                  items:
+                    type: string
+                    minLength: 1
+                  minItems: 1
+                  description: "Only for these client groups. Unset is every client."
+                  nullable: true
+                exceptGroups:
+                  type: array
+                  items:
+                    type: string
+                    minLength: 1
+                  description: "Not for these client groups."
+                  nullable: true
+                enabled:
+                  type: boolean
+                  description: "False switches the object off without deleting it. Default: true."
+                comment:
+                  type: string
+                  description: "A note for people. It changes no answer."
+                  nullable: true
+          required: [spec]

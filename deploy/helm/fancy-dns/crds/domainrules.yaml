@@ -1,0 +1,119 @@
+# Written by `make generate` from fancydns/model and fancydns/schema; change those instead.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: domainrules.fancydns.io
+  labels:
+    app.kubernetes.io/name: fancy-dns
+spec:
+  group: fancydns.io
+  scope: Namespaced
+  names:
+    kind: DomainRule
+    plural: domainrules
+    singular: domainrule
+    categories: [fancydns]
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - {name: Action, type: string, jsonPath: ".spec.action"}
+        - {name: Match, type: string, jsonPath: ".spec.match"}
+        - {name: Domains, type: string, jsonPath: ".spec.domains"}
+        - {name: Groups, type: string, jsonPath: ".spec.groups"}
+        - {name: Enabled, type: boolean, jsonPath: ".spec.enabled"}
+        - {name: Comment, type: string, jsonPath: ".spec.comment", priority: 1}
+        - {name: Age, type: date, jsonPath: ".metadata.creationTimestamp"}
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: "Blocks or allows names, ahead of every list."
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              description: "Blocks or allows names, ahead of every list."
+              required: [domains]
+              properties:
+                action:
+                  type: string
+                  enum: [block, allow]
+                  description: "`allow` exempts the names from the BlockLists and from weaker rules. Default: block."
+                match:
+                  type: string
+                  enum: [suffix, exact, regex]
+                  description: "`suffix` is the name and all below it. A `regex` is in RE2 syntax. Default: suffix."
+                domains:
+                  type: array
+                  items:
+                    type: string
+                    minLength: 1
+                  minItems: 1
+                  description: "Names or regular expressions. As a suffix, `\".\"` is every name."
+                expiresAt:
+                  type: string
+                  format: date-time
+                  description: "The rule ends at this time."
+                  nullable: true
+                schedule:
+                  type: object
+                  required: [timezone, windows]
+                  properties:
+                    timezone:
+                      type: string
+                      minLength: 1
+                      description: "An IANA name, such as `Europe/Berlin`."
+                    windows:
+                      type: array
+                      items:
+                        type: object
+                        required: [from, to]
+                        properties:
+                          days:
+                            type: array
+                            items:
+                              type: string
+                              enum: [mon, tue, wed, thu, fri, sat, sun]
+                            minItems: 1
+                            description: "The days on which the window starts. Unset is every day."
+                          from:
+                            type: string
+                            pattern: "^(([01][0-9]|2[0-3]):[0-5][0-9]|24:00)$"
+                            description: "When it starts, as in `\"21:00\"`."
+                          to:
+                            type: string
+                            pattern: "^(([01][0-9]|2[0-3]):[0-5][0-9]|24:00)$"
+                            description: "When it ends, exclusive. A time that is not after `from` is on the next day."
+                      minItems: 1
+                      description: "The object is in force during any of these."
+                  description: "When the rule is in force. Unset is always."
+                  nullable: true
+                groups:
+                  type: array
+                  items:
+                    type: string
+                    minLength: 1
+                  minItems: 1
+                  description: "Only for these client groups. Unset is every client."
+                  nullable: true
+                exceptGroups:
+                  type: array
+                  items:
+                    type: string
+                    minLength: 1
+                  description: "Not for these client groups."
+                  nullable: true
+                enabled:
+                  type: boolean
+                  description: "False switches the object off without deleting it. Default: true."
+                comment:
+                  type: string
+                  description: "A note for people. It changes no answer."
+                  nullable: true
+          required: [spec]

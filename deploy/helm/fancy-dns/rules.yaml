@@ -1,0 +1,20 @@
+# Written by `make generate` from fancydns/model and fancydns/schema; change those instead.
+fancy-dns-objects:
+  - apiGroups: [fancydns.io]
+    resources: [dnszones, clientgroups, blocklists, addressoverrides, domainrules]
+    verbs: [get, list, watch]
+fancy-dns-console:
+  - apiGroups: [fancydns.io]
+    resources: [dnszones, clientgroups, blocklists, addressoverrides, domainrules]
+    verbs: [get, list, watch, create, update, patch, delete]
+fancy-dns-records:
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list, watch]
+    resourceNames: [dnsrecords]
+fancy-dns-discovery:
+  - {apiGroups: [""], resources: [services], verbs: [get, list, watch]}
+  - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [get, list, watch]}
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [gateways, httproutes]
+    verbs: [get, list, watch]

@@ -1,0 +1,63 @@
+{{/* The rights that the config calls for, and no more. The nodes' resolvers get them too. */}}
+{{- define "fancy-dns.readers" -}}
+subjects:
+  - {kind: ServiceAccount, name: fancy-dns, namespace: {{ quote .Release.Namespace }}}
+  {{- if .Values.backup.enabled }}
+  - {kind: ServiceAccount, name: fancy-dns-backup, namespace: {{ quote .Release.Namespace }}}
+  {{- end }}
+{{- end }}
+
+{{- $me := list . "access" }}
+{{- $rules := .Files.Get "rules.yaml" | fromYaml }}
+{{- $kubernetes := .Values.config.kubernetes | default dict }}
+
+{{- with $kubernetes.records_configmap }}
+{{- $namespace := ternary (dir .) $.Release.Namespace (contains "/" .) }}
+{{- if $.Values.rbac.createRoles }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+{{ include "fancy-dns.metadata" (concat $me (list "fancy-dns-records" $namespace)) }}
+rules:
+  - {{ set (get $rules "fancy-dns-records" | first) "resourceNames" (list (base .)) | toJson }}
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+{{ include "fancy-dns.metadata" (concat $me (list (print "fancy-dns-records-" $.Release.Namespace) $namespace)) }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: fancy-dns-records}
+{{ include "fancy-dns.readers" $ }}
+{{- end }}
+
+{{- if dig "enabled" false ($kubernetes.discovery | default dict) }}
+{{- $binding := print "fancy-dns-discovery-" .Release.Namespace }}
+{{- $namespaces := $kubernetes.discovery.namespaces }}
+{{- if not (and $namespaces $kubernetes.discovery.zones) }}
+{{- fail "config.kubernetes.discovery needs both zones and namespaces" }}
+{{- end }}
+{{- $namespaces = ternary (list $namespaces) $namespaces (kindIs "string" $namespaces) }}
+{{- if .Values.rbac.createRoles }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: fancy-dns-discovery
+  labels: {{- include "fancy-dns.labels" $me | nindent 4 }}
+rules: {{- get $rules "fancy-dns-discovery" | toYaml | nindent 2 }}
+{{- end }}
+{{- range ternary (list "*") (uniq $namespaces) (has "*" $namespaces) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+{{- if eq . "*" }}
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $binding }}
+  labels: {{- include "fancy-dns.labels" $me | nindent 4 }}
+{{- else }}
+kind: RoleBinding
+{{ include "fancy-dns.metadata" (concat $me (list $binding .)) }}
+{{- end }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: fancy-dns-discovery}
+{{ include "fancy-dns.readers" $ }}
+{{- end }}
+{{- end }}
