@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -42,8 +43,10 @@ def run(args: argparse.Namespace, context: Context) -> int:
     snapshot = _chosen_snapshot(args, context)
     if snapshot:
         for document in snapshot.objects:
-            documents.setdefault(f"{document['kind']}/{document['metadata']['name']}", exported(document))
+            documents.setdefault(_ref(document), exported(document))
         _note_rejections(snapshot)
+        if snapshot.objects and not args.snapshot:
+            _note_deletions(snapshot, context)
     if not documents and snapshot:
         raise CommandError(f"nothing to export: {snapshot.path} has no objects{_last_good_one(context)}")
     if not documents:
@@ -111,7 +114,28 @@ def _last_good_one(context: Context) -> str:
 
 
 def _note_rejections(snapshot: Snapshot) -> None:
-    saved = {f"{document['kind']}/{document['metadata']['name']}" for document in snapshot.objects}
+    saved = set(map(_ref, snapshot.objects))
     for ref in dict.fromkeys(problem.object for problem in snapshot.problems):
         fate = "this is its last good version" if ref in saved else "it is left out"
         print(printable(f"note: {ref} was invalid in the cluster; {fate}"), file=sys.stderr)
+
+
+def _note_deletions(latest: Snapshot, context: Context) -> None:
+    """A cluster may die halfway through deleting its objects, and what is left would pass for all of them."""
+    paths = {
+        name: path for name, path in snapshot_paths(context.data_dir()).items() if BEFORE_DELETION in name
+    }
+    with suppress(CommandError, OSError, ValueError):  # There is none, or it was pruned just now.
+        name = max(paths, key=lambda name: paths[name].stat().st_size)
+        earlier = open_snapshot(paths[name])
+        lost = set(map(_ref, earlier.objects)) - set(map(_ref, latest.objects))
+        if lost and earlier.namespace == latest.namespace:
+            print(
+                f"note: this lacks {count(len(lost), 'object')} deleted since {timestamp(earlier.saved_at)}; "
+                f"if that was an accident, use --snapshot {name}",
+                file=sys.stderr,
+            )
+
+
+def _ref(document: Document) -> str:
+    return f"{document['kind']}/{document['metadata']['name']}"

@@ -101,3 +101,14 @@ def test_the_clusters_objects_need_no_valid_config(node, history, ctl):
     history.save(state("a"), NOON)
     node.configure({"no_such_key": 1})
     assert list(documents_in(ctl("export").out)) == ["a"]
+
+
+def test_what_is_left_of_an_interrupted_deletion_does_not_pass_for_everything(history, ctl):
+    before = history.keep(state("a", "b", "c"), BEFORE_DELETION, NOON)
+    history.keep(state("b", "c"), BEFORE_DELETION, NOON + 1)
+    history.save(state("c"), NOON + 2)
+    printed = ctl("export")
+    assert list(documents_in(printed.out)) == ["c"]
+    assert "lacks 2 objects" in printed.err and printed.err.rstrip().endswith(f"--snapshot {before}")
+    history.save(state("a", "b", "c"), NOON + 3)
+    assert ctl("export").err == ""
