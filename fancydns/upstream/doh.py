@@ -1,6 +1,6 @@
 """DNS over HTTPS (RFC 8484): HTTP/2, and HTTP/1.1 for a server that offers nothing else."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 import h2.config
@@ -13,6 +13,8 @@ import h11
 from fancydns.model.config import Upstream
 from fancydns.upstream.exchange import Attempt, is_reply_to
 from fancydns.upstream.session import Result, Session, SessionError, padded_query
+from fancydns.wire.answer import scan_answer
+from fancydns.wire.names import MalformedError
 from fancydns.wire.types import MAX_MESSAGE
 
 _MEDIA_TYPE = "application/dns-message"
@@ -32,14 +34,32 @@ def open_session(upstream: Upstream, protocol: str | None, write: Callable[[byte
 class _Response:
     def __init__(self) -> None:
         self.status = ""
+        self.age = 0
         self.body = b""
+
+    def read_age(self, headers: Iterable[tuple[bytes, bytes]]) -> None:
+        for name, value in headers:
+            if name == b"age" and value.isdigit():
+                self.age = int(value[:11])  # that many digits outlast any TTL
 
     def result(self, attempt: Attempt) -> Result:
         if not self.status.startswith("2"):
             return attempt, f"HTTP status {self.status}"
         if not is_reply_to(attempt, self.body):
             return attempt, "the HTTP response is not a DNS reply to the question"
-        return attempt, self.body
+        return attempt, _aged(self.body, attempt.exchange.question.wire, self.age) if self.age else self.body
+
+
+def _aged(message: bytes, question: bytes, seconds: int) -> bytes:
+    """The time that a reply has spent in an HTTP cache comes off its TTLs (RFC 8484, section 5.1)."""
+    try:
+        answer = scan_answer(message, question)
+    except MalformedError:
+        return message  # for the forwarder to refuse
+    aged = bytearray(message)
+    for at in answer.ttl_offsets:
+        aged[at : at + 4] = max(int.from_bytes(answer.body[at : at + 4]) - seconds, 0).to_bytes(4)
+    return bytes(aged)
 
 
 def _headers(query: bytes) -> list[tuple[str, str]]:
@@ -105,6 +125,7 @@ class Http2Session(Session):
             case h2.events.ResponseReceived(headers=headers):
                 status = dict(headers).get(b":status", b"")
                 response.status = status.decode() if status.isdigit() and len(status) == 3 else "invalid"
+                response.read_age(headers)
             case h2.events.DataReceived(data=data):
                 response.body += data
                 if len(response.body) > MAX_MESSAGE:
@@ -163,7 +184,8 @@ class Http1Session(Session):
         try:
             while (event := self._http.next_event()) not in (h11.NEED_DATA, h11.PAUSED):
                 match event:
-                    case h11.Response(status_code=status):
+                    case h11.Response(status_code=status, headers=headers):
+                        self._response.read_age(headers)
                         self._response.status = str(status)
                     case h11.Data(data=piece):
                         self._response.body += piece

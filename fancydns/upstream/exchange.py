@@ -23,6 +23,7 @@ class Exchange:
     finished = False
     asked_again = False  # the same question reached this resolver once more while this one was out
     untried: Sequence["Server"] = ()
+    failed_by: tuple["Server", ...] = ()
     attempts = 0  # how many are still out
     borrowed: bool | None = None  # whether its place came from the common pool; None if it needed no place
 

@@ -6,9 +6,10 @@ from fancydns.net.loop import Loop
 from fancydns.upstream.admission import Admission
 from fancydns.upstream.exchange import Attempt, Channel, Exchange
 from fancydns.upstream.server import Server
-from fancydns.wire.answer import Answer, is_truncated, scan_answer
+from fancydns.wire.answer import Answer, is_truncated, scan_answer, sections
 from fancydns.wire.names import MalformedError
-from fancydns.wire.types import FORMERR, NOERROR, NOTIMP, NXDOMAIN, RCODE, REFUSED, rcode_name
+from fancydns.wire.query import HEADER
+from fancydns.wire.types import AA, FORMERR, NOERROR, NOTIMP, NXDOMAIN, RA, RCODE, REFUSED, SOA, rcode_name
 
 # One timer looks over all the attempts. With a timer each, a miss would cost several microseconds more.
 _SWEEP_SECONDS = 0.02
@@ -136,11 +137,16 @@ class Forwarder:
         if answer.rcode not in _FINAL_RCODES:  # its upper bits were in the OPT record
             self._reject(attempt, f"answered {rcode_name(answer.rcode)}")
             return
+        if not answer.ttl and _is_referral(answer):
+            self._reject(attempt, "answered with a referral: it does not recurse")
+            return
         server.standing.answered(clock - attempt.sent)
         if not attempt.edns and server.no_edns_until < clock:
             server.no_edns_until = clock + _NO_EDNS_SECONDS
         if not exchange.finished:
             exchange.answer, exchange.via, exchange.error = answer, server.text, None
+            for other in exchange.failed_by:
+                other.standing.outdone()
             self._finish(exchange)
 
     def _ask_over_tcp(self, attempt: Attempt, error: str) -> None:
@@ -161,9 +167,13 @@ class Forwarder:
         self._give_up(attempt, error)
 
     def _give_up(self, attempt: Attempt, error: str) -> None:
-        if not attempt.exchange.finished:
-            attempt.exchange.error = f"{attempt.server.text}: {error}"
-            self._ask_next(attempt.exchange)
+        exchange = attempt.exchange
+        if not exchange.finished:
+            exchange.error = f"{attempt.server.text}: {error}"
+            exchange.failed_by += (attempt.server,)
+            self._ask_next(exchange)
+        elif exchange.answer:
+            attempt.server.standing.outdone()
 
     def _finish(self, exchange: Exchange) -> None:
         exchange.finished = True
@@ -217,3 +227,11 @@ class Forwarder:
         if attempt.carrier:
             attempt.carrier.forget(attempt)
         self.failed(attempt, error, timed_out=True)
+
+
+def _is_referral(answer: Answer) -> bool:
+    """Whether a reply only says whom else to ask. A client would take it for "no such record"."""
+    _, flags, _, answers, authorities, _ = HEADER.unpack_from(answer.body)
+    if answer.rcode != NOERROR or answers or not authorities or flags & (AA | RA):
+        return False
+    return all(record.rtype != SOA for record in sections(answer)[1])

@@ -28,6 +28,7 @@ class UpstreamPlan:
     routes: Mapping[str, tuple[Upstream, ...]]
     bootstrap: tuple[Upstream, ...]
     trust: Mapping[Upstream, Trust]
+    zones: Mapping[Upstream, str]  # one forward zone for each upstream that has any
     options: UpstreamOptions
     none_usable: bool  # the config names no upstreams, and the system has none either
 
@@ -66,7 +67,8 @@ def plan_upstreams(
             own, [Upstream("udp", address, 53) for address in system_nameservers()]
         )
     none_usable = config.upstreams is None and not routes[DEFAULT_ROUTE]
-    return UpstreamPlan(routes, bootstrap, trust, config.upstream_options, none_usable)
+    zones = {upstream: forward.zone for forward in config.forward_zones for upstream in forward.upstreams}
+    return UpstreamPlan(routes, bootstrap, trust, zones, config.upstream_options, none_usable)
 
 
 def _configured(config: Config) -> Iterator[tuple[str, Upstream]]:

@@ -9,7 +9,7 @@ from fancydns.upstream.route import Route
 from fancydns.upstream.server import Server
 from fancydns.wire.names import MAX_NAME
 from fancydns.wire.query import Question
-from fancydns.wire.types import NS, TXT
+from fancydns.wire.types import NS, SOA, TXT
 
 _ROOT_SERVERS = Question.of("", NS)  # any reply will do, even a refusal
 _FIRST_PAUSE = 0.5
@@ -46,8 +46,15 @@ class Probes:
 
     def _send_probe(self, server: Server, pause: float) -> None:
         sent = self._loop.clock
+        # The server of a forward zone may ignore other names, or pass them on to servers that it cannot reach.
+        questions = [_ROOT_SERVERS, Question.of(server.zone, SOA)] if server.zone else [_ROOT_SERVERS]
+        out = len(questions)
 
         def done(_: Exchange) -> None:
+            nonlocal out
+            out -= 1
+            if out:
+                return
             if server.standing.heard_at >= sent:
                 self._probing.discard(server)
             else:
@@ -60,7 +67,8 @@ class Probes:
             else:
                 self._probing.discard(server)
 
-        self._start(Exchange(Route([server]), _ROOT_SERVERS, done))
+        for question in questions:
+            self._start(Exchange(Route([server]), question, done))
 
     def _send_marker(self, server: Server, name: str) -> None:
         label = f"loop-{secrets.token_hex(8)}"

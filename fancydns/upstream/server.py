@@ -31,6 +31,7 @@ class Server:
         if upstream.protocol == "udp":
             self.channel = UdpChannel(loop, self.locator, upstream.port, outcomes)
         self.no_edns_until = 0.0
+        self.zone: str | None = None  # a forward zone that it serves
 
     def close_idle(self) -> None:
         for channel in {self.channel, self.connections}:

@@ -49,6 +49,9 @@ class Standing:
         self.refusals += refused
         self.timeouts += timed_out
         self.errors += not timed_out
+
+    def outdone(self) -> None:
+        """It failed a question that did get an answer. One that nobody can answer tells nothing of it."""
         self.error_share += (1 - self.error_share) * _WEIGHT
 
     @property

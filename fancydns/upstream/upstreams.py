@@ -54,6 +54,7 @@ class Upstreams:
                 new[key] = old.get(key) or Server(
                     self._loop, self._handshakes, upstream, context, self._ask_bootstrap, self._forwarder
                 )
+                new[key].zone = plan.zones.get(upstream)
             return new[key]
 
         def route_for(name: str, upstreams: tuple[Upstream, ...]) -> Route:
@@ -81,7 +82,9 @@ class Upstreams:
 
     def ask(self, exchange: Exchange) -> None:
         """The exchange may be done before this returns."""
-        if exchange.question.name in self._probes.markers:
+        # A marker that arrives for other upstreams has passed along a chain, which need not be a loop.
+        marked = self._probes.markers.get(exchange.question.name)
+        if marked and marked in exchange.route.servers:
             self._probes.came_back(exchange.question.name)
             exchange.error = "forwarding loop"
         elif not exchange.route.servers:

@@ -1,9 +1,11 @@
 import time
 
+import dns.flags
 import pytest
 
 from tests.lab.ports import free_port
 from tests.lab.scripts import Gate, answering, failing, silent
+from tests.lab.upstream import reply
 from tests.lab.waiting import wait_for
 
 
@@ -182,3 +184,58 @@ def test_a_dead_bootstrap_server_is_named(start_lookups):
     bootstrap = f"127.0.0.1:{free_port()}"
     rig = start_lookups("tcp://dns.test", upstream_options={"bootstrap": [bootstrap]})
     assert rig.find("a.test").error.endswith(f"dns.test: {bootstrap}: connection refused")
+
+
+def test_a_name_that_every_upstream_fails_counts_against_none(start_lookups, pair):
+    first, second = pair
+    for upstream in pair:
+        upstream.on("broken.test", failing("SERVFAIL"))
+    rig = start_lookups(first, second, upstream_options={"timeout": 20})
+    for _ in range(20):
+        assert rig.find("broken.test").answer is None
+    assert rig.values("a.test") == ["198.51.100.1"]
+    assert rig.values("b.test") == ["198.51.100.2"], "the one that has not been measured gets its turn"
+    assert rig.degraded() == []
+
+
+@pytest.mark.parametrize("others", [silent, failing("REFUSED")], ids=["ignores", "refuses"])
+def test_a_server_for_one_zone_only_is_not_held_down_by_its_probes(start_lookups, start_upstream, others):
+    upstream = start_upstream()
+    upstream.script = others
+    upstream.on("lan", upstream.from_records)
+    upstream.on("lame.lan", silent)
+    zones = [{"zone": "lan", "upstreams": [upstream.address]}]
+    rig = start_lookups(forward_zones=zones, upstream_options={"timeout": 0.5})
+    assert rig.find("lame.lan", route="zone:0:lan").answer is None
+    wait_for(lambda: rig.servers()[0]["answers"], "the reply to a probe for the zone")
+    wait_for(lambda: rig.servers()[0]["errors"] or rig.servers()[0]["timeouts"] > 2, "the other probe's end")
+    assert rig.servers()[0]["state"] == "up"
+
+
+def test_a_referral_is_not_taken_for_an_empty_answer(start_lookups, pair):
+    def referral(seen):
+        response = reply(seen.message, authority=["test. NS ns.test."])
+        response.flags &= ~dns.flags.RA
+        return response
+
+    pair[0].script = referral
+    rig = start_lookups(*pair, upstream_options={"strategy": "ordered", "timeout": 20})
+    assert rig.values("a.test") == ["198.51.100.2"]
+    assert "referral" in rig.servers()[0]["last_error"]
+
+
+def test_a_filter_that_forwards_back_to_other_upstreams_is_not_a_loop(start_lookups, pair):
+    public, family = pair
+    rig = start_lookups(public, upstream_sets={"family": [family.address]}, upstream_options={"timeout": 4})
+    markers = []
+
+    def forward_back(seen):
+        markers.append(rig.find(seen.name, "TXT"))
+        return reply(seen.message)
+
+    family.script = forward_back
+    family.on("slow.test", silent)
+    for _ in range(2):
+        rig.begin("slow.test", route="set:family")
+    assert wait_for(lambda: markers)[0].via == public.address
+    assert rig.degraded() == []

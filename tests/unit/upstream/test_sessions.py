@@ -3,6 +3,7 @@
 from contextlib import suppress
 from types import SimpleNamespace
 
+import dns.message
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,6 +12,7 @@ from fancydns.model.config import Upstream
 from fancydns.upstream.doh import open_session
 from fancydns.upstream.session import FramedSession, SessionError
 from fancydns.wire.query import Question
+from tests.lab.upstream import reply
 
 UPSTREAM = Upstream.parse("https://dns.test/dns-query")
 
@@ -51,3 +53,18 @@ def test_garbage_is_never_taken_for_a_reply(protocol, data):
         for attempt in list(session.pending.values()):
             session.forget(attempt)
         assert not session.pending
+
+
+@pytest.mark.parametrize("protocol", ["h2", "http/1.1"])
+@pytest.mark.parametrize(("age", "ttl"), [(b"250", 50), (b"9" * 50, 0), (b"soon", 300)])
+def test_the_age_of_an_http_response_comes_off_its_ttls(protocol, age, ttl):
+    session = SESSIONS[protocol][0]()
+    session.send(SimpleNamespace(exchange=SimpleNamespace(question=Question.of("a.test", 1)), edns=True))
+    body = reply(dns.message.make_query("a.test", "A", id=0), "a.test 300 A 198.51.100.1").to_wire()
+    if protocol == "h2":
+        headers = b"\x88\0\3age" + bytes([len(age)]) + age
+        response = http2_frame(4, 0, 0, b"") + http2_frame(1, 4, 1, headers) + http2_frame(0, 1, 1, body)
+    else:
+        response = b"HTTP/1.1 200 OK\r\nAge: %b\r\nContent-Length: %d\r\n\r\n%b" % (age, len(body), body)
+    ((_, message),) = session.receive(response)
+    assert dns.message.from_wire(message).answer[0].ttl == ttl
