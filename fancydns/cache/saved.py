@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from fancydns.cache.entries import is_below
+from fancydns.cache.entries import TIMES, is_below
 from fancydns.cache.file import Block, read_blocks, write_blocks
 from fancydns.cache.memory import MemoryCache
 from fancydns.net.loop import Loop
@@ -17,6 +17,8 @@ log = logging.getLogger(__name__)
 
 _SECONDS_BEFORE_ANSWERING = 0.1
 _PAUSE_BETWEEN_BLOCKS = 0.002
+# The key of a block of its own at the file's start, which holds `heard`. No answer has a key so short.
+_HEARD = b"heard"
 
 
 class SavedCache:
@@ -26,6 +28,9 @@ class SavedCache:
         self.path = path
         self.error: str | None = None
         self.saved_at: float | None = None
+        self.heard: bytes | None = (
+            None  # the last of the replicas' flushes that the entries have been through
+        )
         self._loop = loop
         self._memory = memory
         self._wanted = wanted
@@ -39,6 +44,7 @@ class SavedCache:
     def load(self) -> None:
         """Loads what it can in a moment, and the rest between queries."""
         self._unread = read_blocks(self.path)
+        self._load_block()  # `heard` is needed at once
         deadline = time.monotonic() + _SECONDS_BEFORE_ANSWERING
         while self._unread and time.monotonic() < deadline:
             self._load_block()
@@ -49,14 +55,13 @@ class SavedCache:
         if self._unread:
             self._flushed_names.append(name)
         self._urgent = True
-        self._changes_saved = -1
 
     def save_if_due(self, interval: float) -> None:
-        busy = self._unread or (self._saver and self._saver.is_alive())
+        busy = self._unread or self._memory.busy or (self._saver and self._saver.is_alive())
         if not busy and (self._urgent or self._loop.clock >= self._last_try + interval):
             self._urgent, self._last_try = False, self._loop.clock
             self._saver = threading.Thread(
-                target=self._save, args=(_PAUSE_BETWEEN_BLOCKS,), name="cache-save", daemon=True
+                target=self._save, args=(self.heard, _PAUSE_BETWEEN_BLOCKS), name="cache-save", daemon=True
             )
             self._saver.start()
 
@@ -65,7 +70,7 @@ class SavedCache:
             self._load_block()
         if self._saver:
             self._saver.join()
-        self._save(pause=0)
+        self._save(self.heard, pause=0)
 
     def _load_later(self) -> None:
         if self._unread:
@@ -76,6 +81,9 @@ class SavedCache:
         assert self._unread
         try:
             block = next(self._unread)
+            if block[0][0] == _HEARD:
+                self.heard = block[0][1][TIMES.size :]
+                return
             kept = [pair for pair in block if self._wanted(pair[0])]
             for name in self._flushed_names:
                 kept = [pair for pair in kept if not is_below(pair[0], name)]
@@ -95,12 +103,12 @@ class SavedCache:
             self._report(f"cannot read {self.path}: {error.strerror}")
         self._unread = None
 
-    def _save(self, pause: float) -> None:
+    def _save(self, heard: bytes | None, pause: float) -> None:
         changes = self._memory.changes
         if changes == self._changes_saved and self.path.exists():
             return  # spares the flash card of a small host
         try:
-            write_blocks(self.path, self._copies(pause))
+            write_blocks(self.path, self._blocks(heard, pause))
         except NewerFormatError as error:
             self._report(f"{error}; the cache is neither loaded nor saved")
         except OSError as error:
@@ -108,7 +116,9 @@ class SavedCache:
         else:
             self._changes_saved, self.saved_at, self.error = changes, time.time(), None
 
-    def _copies(self, pause: float) -> Iterator[dict[bytes, bytes]]:
+    def _blocks(self, heard: bytes | None, pause: float) -> Iterator[dict[bytes, bytes]]:
+        if heard:
+            yield {_HEARD: bytes(TIMES.size) + heard}
         for shard in filter(None, self._memory.shards):
             yield shard.copy()  # one step for the interpreter, so the query thread cannot come between
             time.sleep(pause)

@@ -7,6 +7,7 @@ import zlib
 from collections import deque
 from collections.abc import Callable
 from typing import Any
+from urllib.parse import urlsplit
 
 import valkey
 
@@ -19,8 +20,9 @@ from fancydns.wire.types import MAX_MESSAGE
 
 log = logging.getLogger(__name__)
 
-# A miss waits this long for Valkey. After one late reply, none waits until Valkey has proved quick again.
-PATIENCE = 0.025
+# The upstreams are asked when Valkey has not replied in this time, and the first answer wins. After one late
+# reply they are asked at once, until a reply is in time again.
+_HEAD_START = 0.002
 _SOCKET_TIMEOUT = 2.0
 _CHECK_SECONDS = 1.0
 _MOST_QUEUED = 4096
@@ -29,18 +31,21 @@ _LARGEST_VALUE = 4 + TIMES.size + MAX_MESSAGE
 
 
 class _Read:
-    """Ends once: with Valkey's reply or when patience runs out, whichever is first."""
-
-    def __init__(self, key: bytes, done: Callable[[bytes | None], None]) -> None:
+    def __init__(
+        self, key: bytes, offer: Callable[[bytes], bool], go_on: Callable[[], None], asked: float
+    ) -> None:
         self.key = key
-        self.done: Callable[[bytes | None], None] | None = done
-        self.timer: Timer | None = None
+        self.offer = offer
+        self.go_on = go_on
+        self.asked = asked
+        self.timer: Timer | None = None  # for as long as the upstreams are held back
 
-    def end(self, entry: bytes | None) -> None:
-        done, self.done = self.done, None
-        if done and self.timer:
-            self.timer.cancel()
-            done(entry)
+    def end_head_start(self, settled: bool) -> None:
+        timer, self.timer = self.timer, None
+        if timer:
+            timer.cancel()
+            if not settled:
+                self.go_on()
 
 
 class SharedCache:
@@ -49,24 +54,27 @@ class SharedCache:
     def __init__(self, loop: Loop, url: str, on_flush: Callable[[str | None], object]) -> None:
         self.url = url
         self.hits = 0
+        self.heard: bytes | None = None  # how far the stream of flushes has been acted on
         self._loop = loop
+        self._on_flush = on_flush
         self._client = _client(url)
-        self._flushes = SharedFlushes(_client(url), lambda name: loop.post(lambda: on_flush(name)))
+        self._flushes = SharedFlushes(_client(url), lambda *news: loop.post(lambda: self._hear(*news)))
         self._reads: deque[_Read] = deque(maxlen=_MOST_QUEUED)
         self._writes: deque[tuple[bytes, bytes, int]] = deque(maxlen=_MOST_QUEUED)
         self._work = threading.Event()
         self._stopped = False
-        self._quick = False
+        self._reachable = False
+        self._quick = True
         self._checked_at = -_CHECK_SECONDS
-        self._slow_checks = 0
         self._error: str | None = None
         self._late = 0
         self._rejected = 0
 
-    def start(self) -> None:
+    def start(self, heard: bytes | None) -> None:
+        """`heard` is from the last run, whose saved entries have yet to go through the flushes since."""
         self._work.set()
         threading.Thread(target=self._run, name="valkey", daemon=True).start()
-        self._flushes.start()
+        self._flushes.start(heard)
 
     def stop(self) -> None:
         self._stopped = True
@@ -76,13 +84,17 @@ class SharedCache:
     @property
     def worth_asking(self) -> bool:
         """Not while it may still hold what this resolver has flushed."""
-        return self._quick and not self._flushes.unsent
+        return self._reachable and not self._flushes.unsent
 
-    def get(self, key: bytes, done: Callable[[bytes | None], None]) -> None:
-        read = _Read(key, done)
-        read.timer = self._loop.call_later(PATIENCE, lambda: self._give_up(read))
+    def get(self, key: bytes, offer: Callable[[bytes], bool], go_on: Callable[[], None]) -> None:
+        """`offer` gets any entry, however late. `go_on` is called once, unless `offer` takes one in time."""
+        read = _Read(key, offer, go_on, self._loop.clock)
         self._reads.append(read)
         self._work.set()
+        if self._quick:
+            read.timer = self._loop.call_later(_HEAD_START, lambda: self._overdue(read))
+        else:
+            go_on()
 
     def put(self, key: bytes, entry: bytes, seconds: int) -> None:
         if self._error is None:
@@ -94,8 +106,6 @@ class SharedCache:
 
     def health(self) -> Health:
         trouble = self._error and f"unusable: {self._error}"
-        if not trouble and self._slow_checks >= 3:
-            trouble = f"takes over {PATIENCE * 1000:g} ms to reply, so it is not waited for"
         details = {
             "enabled": True,
             "in_use": self.worth_asking,
@@ -107,10 +117,20 @@ class SharedCache:
         }
         return Health((f"valkey: {details['error']}",) if details["error"] else (), details)
 
-    def _give_up(self, read: _Read) -> None:
+    def _overdue(self, read: _Read) -> None:
         self._late += 1
         self._quick = False
-        read.end(None)
+        read.end_head_start(settled=False)
+
+    def _deliver(self, reads: list[_Read], entries: list[bytes | None]) -> None:
+        for read, entry in zip(reads, entries, strict=True):
+            self._quick = self._loop.clock - read.asked <= _HEAD_START
+            read.end_head_start(settled=entry is not None and read.offer(entry))
+
+    def _hear(self, names: list[str | None], position: bytes) -> None:
+        for name in names:
+            self._on_flush(name)
+        self.heard = position
 
     def _run(self) -> None:
         while not self._stopped:
@@ -129,25 +149,21 @@ class SharedCache:
     def _check(self) -> None:
         if time.monotonic() < self._checked_at + _CHECK_SECONDS:
             return
-        if not self._quick:
-            self._client.ping()  # connecting does not count towards the time
         self._checked_at = time.monotonic()
         self._client.ping()
-        self._quick = time.monotonic() - self._checked_at < PATIENCE / 2
-        self._slow_checks = 0 if self._quick else self._slow_checks + 1
         if self._error:
             log.info("valkey works again")
-        self._error = None
+        self._reachable, self._error = True, None
 
     def _fail(self, error: str) -> None:
         if self._error is None:
             log.warning("valkey is unusable, so answers come from the upstreams: %s", error)
-        self._quick, self._error = False, error
+        self._reachable, self._error = False, error
         self._reads.clear()
         self._writes.clear()
 
     def _exchange(self) -> None:
-        reads = [read for read in _take(self._reads) if read.done]
+        reads = _take(self._reads)
         pipeline = self._client.pipeline(transaction=False)
         for read in reads:
             pipeline.getrange(ENTRY_PREFIX + read.key, 0, _LARGEST_VALUE)  # a huge value stays where it is
@@ -155,13 +171,8 @@ class SharedCache:
             pipeline.set(ENTRY_PREFIX + key, _checksum(key, entry) + entry, ex=seconds)
         replies = pipeline.execute(raise_on_error=False)
         entries = [self._opened(read.key, value) for read, value in zip(reads, replies, strict=False)]
-
-        def deliver() -> None:
-            for read, entry in zip(reads, entries, strict=True):
-                read.end(entry)
-
         if reads:
-            self._loop.post(deliver)
+            self._loop.post(lambda: self._deliver(reads, entries))
 
     def _opened(self, key: bytes, value: object) -> bytes | None:
         if (
@@ -175,7 +186,10 @@ class SharedCache:
 
 
 def _client(url: str) -> Any:
-    client = valkey.from_url(url, socket_timeout=_SOCKET_TIMEOUT, socket_connect_timeout=_SOCKET_TIMEOUT)  # type: ignore[no-untyped-call]
+    options: dict[str, Any] = {"socket_timeout": _SOCKET_TIMEOUT, "socket_connect_timeout": _SOCKET_TIMEOUT}
+    if urlsplit(url).scheme in ("valkeys", "rediss"):
+        options["ssl_check_hostname"] = True  # by default the client takes a certificate for any name
+    client = valkey.from_url(url, **options)  # type: ignore[no-untyped-call]
     client.connection_pool.connection_class(**client.connection_pool.connection_kwargs)  # tries the options
     return client
 

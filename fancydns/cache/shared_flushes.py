@@ -1,9 +1,11 @@
-"""Carries flushes between the replicas, in a Valkey stream: one that was cut off catches up on its return."""
+"""Carries flushes between the replicas, in a Valkey stream: one that was away catches up on its return."""
 
+import re
 import secrets
 import threading
+import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from fancydns.cache.entries import is_below
@@ -18,21 +20,27 @@ _STREAM_LENGTH = 1000
 _WAIT_MS = 200
 _RETRY_SECONDS = 1.0
 _MOST_UNSENT = 100
+_MOST_READ = 100
+_POSITION = re.compile(rb"[0-9]{1,20}-[0-9]{1,20}")
 
 
 class SharedFlushes:
-    """`on_flush` is called on this object's thread."""
+    """`on_heard` is called on this object's thread, with the names that others flushed and the new position."""
 
-    def __init__(self, client: Any, on_flush: Callable[[str | None], None]) -> None:
+    def __init__(self, client: Any, on_heard: Callable[[list[str | None], bytes], None]) -> None:
         self.unsent: deque[str | None] = deque()
         self.error: str | None = None
         self._client = client
-        self._on_flush = on_flush
+        self._on_heard = on_heard
         self._replica = secrets.token_hex(8).encode()
-        self._position: bytes | None = None
+        self._position = b""
         self._stopped = threading.Event()
 
-    def start(self) -> None:
+    def start(self, position: bytes | None) -> None:
+        """Hears the flushes after `position`, or else those from now on. A stream's IDs are times."""
+        self._position = (
+            position if position and _POSITION.fullmatch(position) else b"%d-0" % (time.time() * 1000)
+        )
         threading.Thread(target=self._run, name="valkey-flushes", daemon=True).start()
 
     def stop(self) -> None:
@@ -45,9 +53,13 @@ class SharedFlushes:
             self.unsent[-1] = None  # everything covers whatever there was no room for
 
     def _run(self) -> None:
+        placed = False
         while not self._stopped.is_set():
             try:
-                self._position = self._position or self._newest()
+                if self.error or not placed:
+                    # Past the stream's end, as in a new Valkey with a slower clock, nothing would be heard.
+                    self._position, placed = min(self._position, self._newest(), key=_order), True
+                    self._on_heard([], self._position)
                 while self.unsent:
                     self._announce(self.unsent[0])
                     self.unsent.popleft()
@@ -79,14 +91,24 @@ class SharedFlushes:
         self._client.xadd(STREAM, {"replica": self._replica, "name": name or ""}, maxlen=_STREAM_LENGTH)
 
     def _listen(self) -> None:
-        if self.error:
-            self._clear_the_way()
-        for _, messages in self._client.xread({STREAM: self._position}, count=100, block=_WAIT_MS) or ():
-            for self._position, fields in messages:
-                try:
-                    name = fields[b"name"].decode("ascii")
-                    to_wire(name)
-                except (KeyError, ValueError):
-                    continue
-                if fields.get(b"replica") != self._replica:
-                    self._on_flush(name or None)
+        for _, messages in (
+            self._client.xread({STREAM: self._position}, count=_MOST_READ, block=_WAIT_MS) or ()
+        ):
+            self._position = messages[-1][0]
+            # One that is this far behind may have missed more than the stream still holds.
+            names: list[str | None] = [None] if len(messages) == _MOST_READ else list(self._names(messages))
+            self._on_heard(names, self._position)
+
+    def _names(self, messages: list[tuple[bytes, dict[bytes, bytes]]]) -> Iterator[str | None]:
+        for _, fields in messages:
+            try:
+                name = fields[b"name"].decode("ascii")
+                to_wire(name)
+            except (KeyError, ValueError):
+                continue
+            if fields.get(b"replica") != self._replica:
+                yield name or None
+
+
+def _order(position: bytes) -> list[int]:
+    return [int(part) for part in position.split(b"-")]

@@ -12,7 +12,7 @@ from fancydns.cache.saved import SavedCache
 from fancydns.model.config import CacheConfig
 from fancydns.model.health import Health
 from fancydns.model.problems import InvalidError, Problem
-from fancydns.net.loop import Loop
+from fancydns.net.loop import Loop, Timer
 from fancydns.wire.answer import Answer
 from fancydns.wire.names import to_wire
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _CLOCK_SKEW = 2.0  # how far another replica's clock may be ahead
 _FLUSHES_REMEMBERED = 16
+_PAUSE_BETWEEN_STEPS = 0.0005  # lets the loop serve its sockets
 
 
 class Cached(NamedTuple):
@@ -42,6 +43,7 @@ class Store:
         self._config: CacheConfig | None = None
         self._saved: SavedCache | None = None
         self._fingerprints: tuple[bytes, ...] = ()
+        self._next_step: Timer | None = None
         self._flushes: deque[tuple[float, bytes]] = deque(maxlen=_FLUSHES_REMEMBERED)
 
     def prepare(self, config: CacheConfig) -> "SharedCache | None":
@@ -61,9 +63,10 @@ class Store:
         first, self._config = self._config is None, config
         self.lifetimes = Lifetimes(config)
         old, self._fingerprints = self._fingerprints, tuple(fingerprints)
-        for gone in set(old) - set(self._fingerprints):
-            self.memory.discard_where(lambda key: not self._is_wanted(key), containing=gone)
-        self.memory.resize(config.max_memory_mb * 2**20)
+        if gone := tuple(set(old) - set(self._fingerprints)):
+            self.memory.purge(lambda key: key.startswith(gone))
+        self.memory.limit = config.max_memory_mb * 2**20
+        self._step()
         self._save_to(config.persist.path if self._persistent and config.persist.enabled else None)
         if first and self._saved:
             self._saved.load()
@@ -72,7 +75,7 @@ class Store:
                 self.shared.stop()
             self.shared = shared
             if shared:
-                shared.start()
+                shared.start(self._saved.heard if first and self._saved else None)
 
     def get(self, key: bytes) -> Cached | None:
         """An answer that is fresh, or at least good enough to be served stale."""
@@ -108,22 +111,27 @@ class Store:
             self.shared.hits += 1
         return cached
 
-    def flush(self, name: str | None) -> int:
+    def flush(self, name: str | None, done: Callable[[int], object]) -> None:
+        """Holds from now on. `done` gets the number of answers, once they have all been removed."""
         if self.shared:
             self.shared.flush(name)
-        return self._flush_here(name)
+        self._flush_here(name, done)
 
     def tidy(self) -> None:
         """To be called once a second."""
         assert self._config
         self.memory.sweep(self._loop.now - self.lifetimes.stale_seconds)
         if self._saved:
+            self._note_heard(self._saved)
             self._saved.save_if_due(self._config.persist.interval)
 
     def stop(self) -> None:
         if self.shared:
             self.shared.stop()
+        while self.memory.busy:
+            self.memory.step()
         if self._saved:
+            self._note_heard(self._saved)
             self._saved.stop()
 
     def health(self) -> Health:
@@ -156,13 +164,23 @@ class Store:
         if path != (self._saved and self._saved.path):
             self._saved = SavedCache(self._loop, self.memory, path, self._is_wanted) if path else None
 
-    def _flush_here(self, name: str | None) -> int:
+    def _note_heard(self, saved: SavedCache) -> None:
+        if self.shared and self.shared.heard:
+            saved.heard = self.shared.heard
+
+    def _flush_here(self, name: str | None, done: Callable[[int], object] | None = None) -> None:
         wire = to_wire(name or "")
         self._flushes.append((self._loop.now, wire))
         if self._saved:
             self._saved.flushed(wire)
-        count = (
-            self.memory.discard_where(lambda key: is_below(key, wire), wire) if name else self.memory.clear()
-        )
+        self.memory.purge(lambda key: not name or is_below(key, wire), done)
         self._on_flush(name)
-        return count
+        self._step()
+
+    def _step(self) -> None:
+        """Going through a full cache at once would hold up every query for 65 ms or more."""
+        if self._next_step:
+            self._next_step.cancel()
+        self.memory.step()
+        if self.memory.busy:
+            self._next_step = self._loop.call_later(_PAUSE_BETWEEN_STEPS, self._step)

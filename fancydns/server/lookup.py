@@ -1,6 +1,7 @@
 """The one door to answers from elsewhere: the cache first, then Valkey, then the upstreams."""
 
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -115,9 +116,18 @@ class Lookups:
             self._events["misses"] += 1
             self._flights.join(key, upstreams, question, done, cached.answer)
 
+    def start_flush(self, name: str | None) -> Future[int]:
+        """Drops the answers for `name` and all below it, or every answer. Counting them takes a moment."""
+        count = Future[int]()
+        self._store.flush(name, count.set_result)
+        return count
+
     def flush(self, name: str | None) -> int:
-        """Drops the answers for `name` and all below it, or every answer. Gives their number."""
-        return self._store.flush(name)
+        """The same, but it holds the query thread until they are counted."""
+        count = self.start_flush(name)
+        while not count.done():
+            self._store.memory.step()
+        return count.result()
 
     def stop(self) -> None:
         """Fails the lookups that still wait, and saves the cache."""

@@ -1,6 +1,7 @@
 """The questions that the cache could not answer. All who ask the same one wait for the same reply."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from fancydns.cache.entries import is_below
@@ -97,7 +98,7 @@ class Flights:
     def disown(self, name: str | None) -> None:
         """What was asked before a flush still reaches those who asked it, but not the cache."""
         wire = to_wire(name or "")
-        for key in [key for key in self._flights if is_below(key, wire)]:
+        for key in [key for key in self._flights if not name or is_below(key, wire)]:
             self._flights.pop(key).stale = None
 
     def _new(self, key: bytes, route: Route, question: Question, waiters: list[Done]) -> _Flight:
@@ -118,17 +119,17 @@ class Flights:
     def _launch(self, flight: _Flight) -> None:
         shared = self._store.shared
         if shared and shared.worth_asking and flight.route.servers:
-            shared.get(flight.key, lambda entry: self._after_valkey(flight, entry))
+            shared.get(flight.key, partial(self._adopt, flight), partial(self._upstreams.ask, flight))
         else:
             self._upstreams.ask(flight)
 
-    def _after_valkey(self, flight: _Flight, entry: bytes | None) -> None:
-        current = self._flights.get(flight.key) is flight
-        if entry and current and (cached := self._store.adopt(flight.key, entry)):
+    def _adopt(self, flight: _Flight, entry: bytes) -> bool:
+        """Says whether Valkey's entry has settled the flight."""
+        cached = self._store.adopt(flight.key, entry) if self._flights.get(flight.key) is flight else None
+        if cached:
             self._close(flight)
             self._tell(flight, Found(cached.answer, cached.fetched, cached.renew_at, "valkey", False, None))
-        else:
-            self._upstreams.ask(flight)
+        return cached is not None
 
     def _landed(self, flight: _Flight) -> None:
         current = self._close(flight)

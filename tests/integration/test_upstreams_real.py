@@ -97,7 +97,7 @@ def test_two_resolvers_share_a_valkey_that_freezes_and_dies(start_resolver, star
         config = {"upstreams": [upstream.address], "cache": {"valkey": {"url": valkey.url}}}
         first, second = start_resolver(config), start_resolver(config)
         name = wait_for(shares_an_answer)
-        assert component(second, "valkey")["hits"] == 1
+        assert component(second, "valkey")["hits"] >= 1
 
         upstream.on(name, answering("198.51.100.2"))
         assert first.api("/cache/flush", "POST")[0] == 200
@@ -105,8 +105,8 @@ def test_two_resolvers_share_a_valkey_that_freezes_and_dies(start_resolver, star
 
         valkey.freeze()
         assert both_answer()
-        assert not component(first, "valkey")["in_use"]
         wait_for(lambda: "valkey: unusable" in "".join(first.degraded()))
+        assert not component(first, "valkey")["in_use"]
         valkey.kill()
         assert both_answer()
 

@@ -68,7 +68,7 @@ class LookupsRig:
         self.loop.offset += seconds
 
     def flush(self, name=None):
-        return self.loop.call(lambda: self.lookups.flush(name))
+        return self.loop.call(lambda: self.lookups.start_flush(name)).result(30)
 
     def details(self, component):
         return self.lookups.health()[component].details

@@ -8,8 +8,13 @@ from fancydns.cache.memory import SHARDS, MemoryCache
 
 def cache_of(limit):
     cache = MemoryCache()
-    cache.resize(limit)
+    cache.limit = limit
     return cache
+
+
+def finish(cache):
+    while cache.busy:
+        cache.step()
 
 
 def test_the_limit_bounds_real_memory_under_churn():
@@ -37,7 +42,8 @@ def test_large_entries_and_a_smaller_limit_are_honoured():
     for count in range(100):
         cache.put(b"%d" % count, bytes(65000))
         assert cache.size <= 2**20
-    cache.resize(2**17)
+    cache.limit = 2**17
+    finish(cache)
     assert len(cache) == 2
 
 
@@ -48,7 +54,8 @@ def test_replacing_and_removing_keep_the_size_right():
     cache.fill([(b"a", b"older"), (b"b", b"older")])
     assert cache.get(b"a") == bytes(20)
     cache.discard(b"a")
-    assert cache.discard_where(lambda key: key == b"b") == 1
+    cache.purge(lambda key: key == b"b")
+    finish(cache)
     assert (cache.size, len(cache)) == (0, 0)
 
 
@@ -66,3 +73,29 @@ def test_the_garbage_collector_has_no_entry_to_track():
     cache.put(b"key", bytes(20))
     assert not gc.is_tracked(cache.get(b"key"))
     assert sys.version_info >= (3, 14) or not any(map(gc.is_tracked, cache.shards))
+
+
+def test_a_purge_holds_at_once_and_works_in_small_steps():
+    cache, counts = cache_of(2**24), []
+    keys = [b"%d" % count for count in range(20_000)]
+    cache.fill((key, b"old") for key in keys)
+    cache.purge(lambda key: key.endswith(b"0"), counts.append)
+    cache.step()
+    assert len(cache) > 19_800
+    assert [key for key in keys if cache.get(key) is None] == keys[::10]
+    for key in keys[::100]:
+        cache.put(key, b"new")
+    finish(cache)
+    assert (counts, len(cache)) == ([2000], 18_200)
+    assert {cache.get(key) for key in keys[::100]} == {b"new"}
+
+
+def test_a_lower_limit_is_reached_in_small_steps():
+    cache = cache_of(2**24)
+    cache.fill((b"%d" % count, b"old") for count in range(20_000))
+    cache.limit = 2**20
+    cache.put(b"one more", b"new")
+    cache.step()
+    assert len(cache) > 19_000
+    finish(cache)
+    assert 0.99 * 2**20 < cache.size <= 2**20

@@ -134,3 +134,11 @@ def test_damage_anywhere_never_gives_a_wrong_block(tmp_path_factory, at, patch, 
 @given(st.binary(max_size=40), st.binary(max_size=80))
 def test_any_bytes_can_be_tried_as_an_entry(key, entry):
     assert read_entry(key, entry) is None
+
+
+def test_a_stop_in_the_middle_of_a_flush_saves_nothing_flushed(start_lookups, upstream, large_file):
+    rig = start_lookups(upstream, directory=large_file.parent)
+    wait_for(lambda: rig.details("cache")["entries"] == 20_000)
+    count = rig.loop.call(lambda: rig.lookups.start_flush("test"))
+    rig.stop()
+    assert (count.result(0), saved_keys(large_file)) == (20_000, [])

@@ -7,16 +7,17 @@ from fancydns.cache.entries import TIMES
 from fancydns.cache.shared_flushes import ENTRY_PREFIX, STREAM
 from fancydns.model.problems import InvalidError
 from tests.lab.peers import Valkey
-from tests.lab.scripts import answering
+from tests.lab.ports import free_port
+from tests.lab.scripts import Gate, answering
 from tests.lab.waiting import wait_for
 
 PASSWORD = "not-for-the-log"
 
 
 @pytest.fixture(autouse=True)
-def patience(monkeypatch):
+def head_start(monkeypatch):
     """A busy test machine must not pass for a slow Valkey."""
-    monkeypatch.setattr("fancydns.cache.shared.PATIENCE", 0.5)
+    monkeypatch.setattr("fancydns.cache.shared._HEAD_START", 0.5)
 
 
 @pytest.fixture
@@ -40,8 +41,8 @@ def upstream(start_upstream):
 
 @pytest.fixture
 def replica(start_lookups, server, upstream):
-    def start(upstream=upstream, **cache):
-        rig = start_lookups(upstream, cache={"valkey": {"url": server.url}, **cache})
+    def start(upstream=upstream, directory=None, **cache):
+        rig = start_lookups(upstream, directory=directory, cache={"valkey": {"url": server.url}, **cache})
         wait_for(lambda: rig.details("valkey")["in_use"])
         return rig
 
@@ -134,6 +135,58 @@ def test_a_frozen_valkey_is_waited_for_only_once(replica, server, upstream):
     assert rig.details("valkey")["late"] == 1
     server.thaw()
     wait_for(lambda: rig.details("valkey")["in_use"])
+
+
+def test_a_late_entry_still_beats_a_slower_upstream(replica, server, client, upstream):
+    replica().find("a.test")
+    shared_keys(client, 1)
+    rig = replica()
+    rig.configure({"upstream_options": {"timeout": 60}})
+    upstream.script = gate = Gate(upstream.script)
+    server.freeze()
+    lookup = rig.begin("a.test")
+    wait_for(lambda: len(upstream.seen) == 2)
+    server.thaw()
+    assert lookup.result(30).via == "valkey"
+    gate.open()
+    wait_for(lambda: rig.servers()[0]["answers"])
+    assert rig.lookups.outstanding == 0
+
+
+@pytest.mark.parametrize(("others", "expected"), [(0, ["a.test"]), (99, [None])])
+def test_a_replica_that_was_stopped_catches_up_on_flushes(
+    replica, client, upstream, tmp_path, others, expected
+):
+    def flush(name):
+        client.xadd(STREAM, {"name": name})
+
+    rig = replica(directory=tmp_path)
+    flush("b.test")
+    wait_for(lambda: rig.flushes)
+    rig.find("a.test"), rig.find("b.test")
+    rig.stop()
+    client.flushall()
+    for name in ["a.test", *["other.test"] * others]:
+        flush(name)
+    upstream.script = answering("198.51.100.2")
+    rig = replica(directory=tmp_path)
+    assert wait_for(lambda: rig.flushes) == expected
+    assert rig.values("a.test") == ["198.51.100.2"]
+    assert (rig.find("b.test").via == "cache") == (not others)
+
+
+@pytest.mark.parametrize(("name", "accepted"), [("127.0.0.1", True), ("other.test", False)])
+def test_the_certificate_must_be_for_the_host(start_lookups, authority, tmp_path, name, accepted):
+    (cert_file, key_file), port = authority.issue(name, stem="valkey"), free_port()
+    server = Valkey(tmp_path)
+    server.command += ["--tls-port", str(port), "--tls-auth-clients", "no"]
+    server.command += ["--tls-cert-file", str(cert_file), "--tls-key-file", str(key_file)]
+    with server:
+        url = f"valkeys://127.0.0.1:{port}/0?ssl_ca_certs={authority.ca_file}"
+        rig = start_lookups(cache={"valkey": {"url": url}})
+        wait_for(lambda: rig.details("valkey")["in_use"] or rig.degraded())
+        assert rig.details("valkey")["in_use"] == accepted
+        assert accepted or "certificate" in rig.degraded()[0]
 
 
 def test_the_password_stays_out_of_errors(start_lookups, server, upstream, caplog):
