@@ -50,6 +50,7 @@ class Attempt:
     ident = 0  # its number with the carrier: a message ID or an HTTP/2 stream
     overdue = False
     repeated = False
+    twin = False  # the repeat of another attempt
     redialled = False
 
     def __init__(

@@ -77,7 +77,8 @@ class Forwarder:
             return
         server = attempt.server
         server.standing.erred(error, timed_out=timed_out)
-        silent = server.standing.heard_at < attempt.sent and not server.standing.failing
+        # Only the first attempt counts: a reply to anything since then shows that the upstream is there.
+        silent = server.standing.heard_at < attempt.sent and not (server.standing.failing or attempt.twin)
         server.standing.failing |= silent
         self._give_up(attempt, error)
         if silent:
@@ -220,7 +221,7 @@ class Forwarder:
                 self._loop.clock,
                 attempt.wake,
             )
-            twin.overdue = twin.repeated = True
+            twin.overdue = twin.repeated = twin.twin = True
             self._send(twin)
 
     def _cut(self, attempt: Attempt, error: str) -> None:

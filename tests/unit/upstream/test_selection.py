@@ -208,7 +208,12 @@ def test_a_server_for_one_zone_only_is_not_held_down_by_its_probes(start_lookups
     rig = start_lookups(forward_zones=zones, upstream_options={"timeout": 0.5})
     assert rig.find("lame.lan", route="zone:0:lan").answer is None
     wait_for(lambda: rig.servers()[0]["answers"], "the reply to a probe for the zone")
-    wait_for(lambda: rig.servers()[0]["errors"] or rig.servers()[0]["timeouts"] > 2, "the other probe's end")
+
+    def all_have_ended():
+        (server,) = rig.loop.call(rig.servers)
+        return server["queries"] == server["answers"] + server["errors"] + server["timeouts"]
+
+    wait_for(all_have_ended, "the probes to stop", timeout=10)
     assert rig.servers()[0]["state"] == "up"
 
 
