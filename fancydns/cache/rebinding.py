@@ -26,14 +26,17 @@ class RebindingGuard:
     def __init__(self, except_zones: Sequence[str]) -> None:
         self._except_zones = except_zones
 
+    def excepts(self, name: str) -> bool:
+        return any(is_within(name, zone) for zone in self._except_zones)
+
     def screen(self, question: Question, answer: Answer) -> Answer:
         """The answer without its private addresses, and the very same object if it has none.
 
         Only the name asked can earn an exception: anybody can make a CNAME that leads into an excepted zone.
         """
         records = sections(answer)[0]
-        kept = [record for record in records if not any(map(_is_private, _addresses(record)))]
-        if len(kept) == len(records) or any(is_within(question.name, zone) for zone in self._except_zones):
+        kept = without_private(records)
+        if len(kept) == len(records) or self.excepts(question.name):
             return answer
         kept = [record for record in kept if record.rtype != types.RRSIG]
         flags = HEADER.unpack_from(answer.body)[1] & ~types.AD
@@ -42,6 +45,10 @@ class RebindingGuard:
             kept, body = [], question.wire
         screened = scan_answer(HEADER.pack(0, flags, 1, len(kept), 0, 0) + body, question.wire)
         return screened._replace(ttl=answer.ttl)
+
+
+def without_private(records: Sequence[Record]) -> list[Record]:
+    return [record for record in records if not any(map(_is_private, _addresses(record)))]
 
 
 def _packed(record: Record) -> bytes:

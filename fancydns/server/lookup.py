@@ -122,12 +122,10 @@ class Lookups:
         self._store.flush(name, count.set_result)
         return count
 
-    def flush(self, name: str | None) -> int:
-        """The same, but it holds the query thread until they are counted."""
-        count = self.start_flush(name)
-        while not count.done():
-            self._store.memory.step()
-        return count.result()
+    def guards(self, route: str | None, name: str) -> bool:
+        """Whether rebinding protection holds for `name`, asked on this route."""
+        guard = self._routes[route][2] if route in self._routes else None
+        return guard is not None and not guard.excepts(name)
 
     def stop(self) -> None:
         """Fails the lookups that still wait, and saves the cache."""

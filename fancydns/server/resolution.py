@@ -4,6 +4,7 @@ from collections.abc import Callable
 from math import inf
 from typing import NamedTuple
 
+from fancydns.cache.rebinding import without_private
 from fancydns.net.loop import Loop
 from fancydns.policy.decision import Decision, Outcome, Reason
 from fancydns.policy.policy import Policy
@@ -41,7 +42,7 @@ class Resolution:
 
     __slots__ = (
         "_chain", "_decision", "_done", "_flags", "_found", "_group", "_lookups", "_lookups_made", "_loop",
-        "_policy", "_query", "_until",
+        "_policy", "_public_only", "_query", "_until",
     )  # fmt: skip
 
     def __init__(
@@ -64,6 +65,7 @@ class Resolution:
         self._chain: tuple[Record, ...] = ()
         self._found: Found | None = None
         self._lookups_made = 0
+        self._public_only = False
         self._until = inf
 
     def start(self) -> None:
@@ -138,7 +140,8 @@ class Resolution:
 
     def _diverted(self, answer: Answer, found: Found) -> bool:
         """Puts each CNAME target to the policy, and takes over at the first that it has a say about."""
-        question, via = self._query.question, self._decision
+        question = self._query.question
+        asked = via = self._decision
         for alias in answer.aliases:
             decision = self._policy.decide_target(self._group, alias, question.qtype, self._loop.now, via)
             self._until = min(self._until, decision.until)
@@ -147,6 +150,8 @@ class Resolution:
                 return True
             elsewhere = decision.route != via.route or decision.answer
             if elsewhere and decision.outcome is not Outcome.REFUSED and question.qtype != types.CNAME:
+                # Anybody can publish a CNAME to `localhost`, or to a name in our own data.
+                self._public_only |= self._lookups.guards(asked.route, asked.target or question.name)
                 self._chain += self._aged(_chain_to(alias, answer), found)
                 self.follow(decision)
                 return True
@@ -190,7 +195,8 @@ class Resolution:
     def _finish_with_own_records(
         self, rcode: int, authority: tuple[Record, ...], ede: ExtendedError | None
     ) -> None:
-        content = own_content(self._query.question.name, rcode, self._flags, self._chain, authority)
+        answer = without_private(self._chain) if self._public_only else self._chain
+        content = own_content(self._query.question.name, rcode, self._flags, answer, authority)
         self._finish(
             Result(content, ede, self._decision.outcome, self._decision.reason, self._until, self._found)
         )
