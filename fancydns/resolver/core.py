@@ -123,6 +123,8 @@ class Core:
         for part in old.not_in(new):
             if part is not old.query_log:
                 part.stop()
+        if old.cluster and new.cluster and new.cluster is not old.cluster:
+            new.cluster.take_over(old.cluster)
         for part in new.not_in(old):
             part.start()
         new.bundles.rescan()

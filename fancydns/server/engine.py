@@ -82,7 +82,7 @@ class Engine:
         self._listeners.refresh_certificates()
 
     def flush(self, name: str | None) -> int:
-        return self._loop.call(partial(self._lookups.flush, name))
+        return self._loop.call(partial(self._lookups.start_flush, name)).result()
 
     def ask(self, group: str, name: str, qtype: int, filtered: bool = True) -> Future[Result]:
         """Takes a question of our own through the full path. It is neither counted nor logged."""
