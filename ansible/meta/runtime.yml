@@ -1,2 +1,2 @@
 ---
-requires_ansible: ">=2.17.0"
+requires_ansible: ">=2.16.0"

@@ -30,7 +30,8 @@
     - name: Run the resolver on that config
       ansible.builtin.systemd_service:
         name: fancy-dns
-        state: started
+        # This starts it, if it has stopped.
+        state: reloaded
       failed_when: false
       when: _fancy_dns_installed
 
