@@ -26,7 +26,7 @@ class NewerFormatError(Exception):
 
 def write_json(path: Path, format_name: str, version: int, body: Mapping[str, Any]) -> None:
     """Raises OSError, or NewerFormatError rather than overwrite the file of a later release."""
-    found = _version_on_disk(path, format_name)
+    found = version_on_disk(path, format_name)
     if found > version:
         raise NewerFormatError(path, found, version)
     data = json.dumps({"format": format_name, "version": version, **body}, separators=(",", ":"))
@@ -50,7 +50,8 @@ def read_json(path: Path, format_name: str, version: int) -> dict[str, Any]:
     return body
 
 
-def _version_on_disk(path: Path, format_name: str) -> int:
+def version_on_disk(path: Path, format_name: str) -> int:
+    """Reads only the file's start. 0 if it is missing or of another format."""
     try:
         with path.open("rb") as file:
             header = _HEADER.match(file.read(256))

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from fancydns.sources.cluster.snapshot import Snapshot, State, read_snapshot, write_snapshot
+from fancydns.sources.cluster.snapshot import Snapshot, State, is_newer, read_snapshot, write_snapshot
 from fancydns.storage.atomic import set_aside
 from fancydns.storage.versioned import DamagedError, NewerFormatError
 
@@ -88,11 +88,12 @@ class History:
         """Raises OSError, and then the latest snapshot is still whole."""
         self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._prune(now)
-        with suppress(OSError):  # There is no latest one yet, or the file system has no hard links.
-            link = self.directory / ".link"
-            link.unlink(missing_ok=True)
-            os.link(self.latest, link)
-            link.replace(self._path(PREVIOUS))
+        if not is_newer(self._path(PREVIOUS)):
+            with suppress(OSError):  # There is no latest one yet, or the file system has no hard links.
+                link = self.directory / ".link"
+                link.unlink(missing_ok=True)
+                os.link(self.latest, link)
+                link.replace(self._path(PREVIOUS))
         write_snapshot(self.latest, state, now)
         today = time.strftime("%Y%m%d", time.gmtime(now))
         if not any(name.startswith(today) and name.endswith(DAILY) for name in self._dated()):
@@ -123,7 +124,8 @@ class History:
         older = [name for name in names if name.endswith(BEFORE_DELETION) and name >= oldest][1:]
         older.sort(key=lambda name: self._path(name).stat().st_size, reverse=True)
         for name in expired + older[MAX_BEFORE_DELETION - 1 :]:
-            self._path(name).unlink(missing_ok=True)
+            if not is_newer(self._path(name)):
+                self._path(name).unlink(missing_ok=True)
 
 
 def _dated_name(reason: str, now: float) -> str:

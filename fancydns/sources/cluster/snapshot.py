@@ -9,7 +9,7 @@ from typing import Any
 
 from fancydns.model.problems import Problem
 from fancydns.storage.atomic import atomic_write
-from fancydns.storage.versioned import DamagedError, read_json
+from fancydns.storage.versioned import DamagedError, read_json, version_on_disk
 
 FORMAT = "fancy-dns-kube-snapshot"
 VERSION = 1
@@ -86,6 +86,11 @@ def _pieces(state: State, now: float) -> Iterator[str]:
             yield (",\n" if index else "\n") + text
         yield "\n]"
     yield "}\n"
+
+
+def is_newer(path: Path) -> bool:
+    """Whether a later release wrote the file."""
+    return version_on_disk(path, FORMAT) > VERSION
 
 
 def read_snapshot(path: Path) -> Snapshot:
