@@ -54,6 +54,7 @@ class Loop:
         self._handlers: dict[int, Callable[[int], object]] = {}
         self._urgent: set[int] = set()
         self._timers: list[Timer] = []
+        self._deferred: deque[Callable[[], object]] = deque()
         self._posted: deque[Callable[[], object]] = deque()
         self._wake = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
         self._running = True
@@ -108,6 +109,14 @@ class Loop:
         timer = self.call_later(seconds, repeat)
         return timer
 
+    def defer(self, action: Callable[[], object]) -> None:
+        """Runs `action` at the end of this turn.
+
+        It is for sending: packets that leave together wake their reader once, and the Python code in between
+        stays in the processor's caches.
+        """
+        self._deferred.append(action)
+
     def post(self, action: Callable[[], object]) -> None:
         self._posted.append(action)
         os.eventfd_write(self._wake, 1)
@@ -135,11 +144,11 @@ class Loop:
             log.exception("internal error (%d so far)", self.faults)
 
     def _run(self) -> None:
-        poll, handlers, timers = self._epoll.poll, self._handlers, self._timers
+        poll, handlers, timers, deferred = self._epoll.poll, self._handlers, self._timers, self._deferred
         wall_clock, monotonic = time.time, time.monotonic
         while self._running:
             wait = timers[0].due - self.clock if timers else _LONGEST_WAIT
-            ready = poll(wait if wait > 0 else 0, _EVENTS_A_TURN)
+            ready = poll(wait if wait > 0 and not deferred else 0, _EVENTS_A_TURN)
             if len(ready) == _EVENTS_A_TURN:
                 ready += [(fd, READ) for fd in self._urgent]
             self.now = wall_clock()
@@ -153,6 +162,8 @@ class Loop:
             while timers and timers[0].due <= clock:
                 if action := heapq.heappop(timers).action:
                     self._attempt(action)
+            while deferred:
+                self._attempt(deferred.popleft())
 
     def _run_posted(self, _events: int) -> None:
         with suppress(BlockingIOError):

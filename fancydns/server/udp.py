@@ -24,6 +24,7 @@ class UdpListener:
 
     def __init__(self, responder: Responder, sock: socket.socket) -> None:
         self._in_flight = 0
+        self._outbox: list[tuple[Any, Ancillary, bytes | None]] = []
         self._responder = responder
         self._sock = sock
         self._ipv6 = sock.family == socket.AF_INET6
@@ -78,15 +79,18 @@ class UdpListener:
         return [(*self._pktinfo, pktinfo if self._ipv6 else bytes(4) + pktinfo[4:])]
 
     def _send(self, peer: Any, source: Ancillary, reply: bytes | None) -> None:
-        self._in_flight -= 1
-        if reply is None:
-            return
-        try:
-            if source:
-                self._sock.sendmsg((reply,), source, 0, peer)
-            else:
-                self._sock.sendto(reply, peer)
-        except (
-            OSError
-        ):  # no route, a firewall or a full queue: UDP may lose a packet, and the client asks again
-            pass
+        if not self._outbox:
+            self._responder.loop.defer(self._empty_outbox)
+        self._outbox.append((peer, source, reply))
+
+    def _empty_outbox(self) -> None:
+        outbox, self._outbox = self._outbox, []
+        self._in_flight -= len(outbox)
+        for peer, source, reply in outbox:
+            try:
+                if reply and source:
+                    self._sock.sendmsg((reply,), source, 0, peer)
+                elif reply:
+                    self._sock.sendto(reply, peer)
+            except OSError:  # no route, a firewall or a full queue: UDP may lose a packet
+                continue

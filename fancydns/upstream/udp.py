@@ -27,6 +27,7 @@ class UdpChannel:
         self.locator = locator
         self._port = port
         self._shared: list[_Port | None] = [None] * _SHARED_PORTS
+        self._outbox: list[tuple[_Port, bytes]] = []
         self._random = random_numbers()
         self._budget_used_until = 0.0  # may run up to a second ahead of the clock
 
@@ -45,17 +46,28 @@ class UdpChannel:
                 self._budget_used_until += 1 / _NEW_PORTS_PER_SECOND
                 self._retire(slot)
                 port = self._shared[slot] = _Port(self, address, self._port)
-            while (ident := next(self._random)) in port.pending:
-                pass
-            port.sock.send(build_query(attempt.exchange.question, ident, attempt.edns))
         except OSError as error:
-            if port and isinstance(error, ConnectionRefusedError):  # the news was for an earlier query too
-                port.fail(error)
             self.give_up(attempt, address, error)
             return
+        while (ident := next(self._random)) in port.pending:
+            pass
         attempt.ident = ident
         attempt.carrier = port
         port.pending[ident] = attempt
+        if not self._outbox:
+            self.loop.defer(self._empty_outbox)
+        self._outbox.append((port, build_query(attempt.exchange.question, ident, attempt.edns)))
+
+    def _empty_outbox(self) -> None:
+        outbox, self._outbox = self._outbox, []
+        for port, query in outbox:
+            try:
+                if port.pending:
+                    port.sock.send(query)
+            except BlockingIOError:  # a full queue is a lost packet, and the query will be repeated
+                continue
+            except OSError as error:
+                port.fail(error)
 
     def give_up(self, attempt: Attempt, address: str, error: OSError) -> None:
         """An upstream with several addresses gets one more try, at the next."""

@@ -1,6 +1,8 @@
 """Builds the reply to a query, from our own records or from an upstream's answer."""
 
 from collections.abc import Sequence
+from functools import lru_cache
+from struct import Struct
 from typing import NamedTuple
 
 from dnslib import RD as RawData
@@ -10,7 +12,7 @@ from fancydns.wire.answer import Answer, read_records
 from fancydns.wire.names import labels_of, to_wire
 from fancydns.wire.query import HEADER, OPT_RECORD, PAIR, Query
 from fancydns.wire.records import Record
-from fancydns.wire.types import AD, CD, DO, EDNS_SIZE, HEADER_SIZE, OPCODE, OPT, QR, RCODE, RD, TC
+from fancydns.wire.types import AD, CD, CLASS_IN, DO, EDNS_SIZE, HEADER_SIZE, OPCODE, OPT, QR, RCODE, RD, TC
 
 # An Extended DNS Error (RFC 8914): its code and its text.
 ExtendedError = tuple[int, str]
@@ -24,7 +26,7 @@ _EDE_OPTION = 15
 _MAX_EDE_TEXT = 160
 _ECHOED_FLAGS = OPCODE | RD | CD
 _FURTHEST_POINTER = 0x3FFF
-_PLAIN_OPT = [OPT_RECORD.pack(0, OPT, EDNS_SIZE, 0, 0, flags, 0) for flags in (0, DO)]
+_ABOUT_THE_QUESTION = Struct("!HHHIH")  # a record up to its data, with a pointer for its name
 
 
 class Content(NamedTuple):
@@ -40,19 +42,28 @@ def own_content(
     name: str, rcode: int, flags: int, answer: Sequence[Record], authority: Sequence[Record]
 ) -> Content:
     """Packs records to follow a question for `name`."""
-    if not answer and not authority:
-        return Content(rcode, flags)
+    records, counts = (*answer, *authority), (len(answer), len(authority), 0)
+    pieces = []
+    for owner, rtype, ttl, rdata in records:
+        if owner != name:
+            return Content(rcode, flags, counts, _packed(name, records))
+        pieces += (_ABOUT_THE_QUESTION.pack(0xC000 | HEADER_SIZE, rtype, CLASS_IN, ttl, len(rdata)), rdata)
+    # Every block is like this, and so are most local answers. dnslib would take 40 µs over the same bytes.
+    return Content(rcode, flags, counts, b"".join(pieces))
+
+
+def _packed(name: str, records: Sequence[Record]) -> bytes:
     buffer = DNSBuffer(bytes(HEADER_SIZE))
     buffer.offset = HEADER_SIZE
     buffer.encode_name(DNSLabel(labels_of(name)))
     buffer.append(bytes(PAIR.size))
     start = buffer.offset
-    for record in (*answer, *authority):
+    for record in records:
         owner = DNSLabel(labels_of(record.name))
         RR(owner, record.rtype, ttl=record.ttl, rdata=RawData(record.rdata)).pack(buffer)
         if buffer.offset > _FURTHEST_POINTER:  # dnslib would point further than a pointer can say
             buffer.names = {labels: at for labels, at in buffer.names.items() if at <= _FURTHEST_POINTER}
-    return Content(rcode, flags, (len(answer), len(authority), 0), bytes(buffer.data[start:]))
+    return bytes(buffer.data[start:])
 
 
 def relayed_content(query: Query, answer: Answer, flags: int) -> Content:
@@ -77,9 +88,9 @@ def build_reply(query: Query, content: Content, limit: int, ede: ExtendedError |
     room = limit - HEADER_SIZE - len(query.asked)
     opt = b""
     if query.udp_size:
-        opt = _opt(query, rcode, ede)
+        opt = _opt(query.question.dnssec_ok, rcode, ede)
         if len(records) + len(opt) > room:
-            opt = _opt(query, rcode, None)  # the explanation goes before the answer does
+            opt = _opt(query.question.dnssec_ok, rcode, None)  # the explanation goes before the answer does
     if len(records) + len(opt) > room:
         flags |= TC
         answers, authorities, additionals, records = 0, 0, 0, b""
@@ -87,10 +98,8 @@ def build_reply(query: Query, content: Content, limit: int, ede: ExtendedError |
     return header + query.asked + records + opt
 
 
-def _opt(query: Query, rcode: int, ede: ExtendedError | None) -> bytes:
-    dnssec_ok = query.question.dnssec_ok
-    if ede is None and rcode <= RCODE:
-        return _PLAIN_OPT[dnssec_ok]
+@lru_cache(maxsize=256)
+def _opt(dnssec_ok: bool, rcode: int, ede: ExtendedError | None) -> bytes:
     options = b""
     if ede is not None:
         text = ede[1].encode(errors="replace")[:_MAX_EDE_TEXT].decode(errors="ignore").encode()

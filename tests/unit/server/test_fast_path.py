@@ -104,6 +104,8 @@ class Server:
             sock.send(packet)
             select.select([self._sock], [], [])
             self._listener._on_readable(0)
+            while self._loop._deferred:
+                self._loop._deferred.popleft()()
             return sock.recv(65535) if len(packet) >= 12 and not packet[2] & 0x80 else None
 
 
