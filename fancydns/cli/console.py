@@ -16,9 +16,12 @@ from fancydns.host.systemd import Systemd
 from fancydns.model.problems import InvalidError, Problem
 
 if TYPE_CHECKING:
+    from fancydns.model.config import ApiConfig
     from fancydns.web.console.service import Console, Settings
 
 log = logging.getLogger("fancydns")
+
+_OWN_KEY_VARIABLE = "FANCYDNS_CONSOLE_KEY"
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -87,13 +90,26 @@ def _load(args: argparse.Namespace, lenient: bool) -> tuple[Settings, Sequence[P
     from fancydns.web.console.runtimes import KEY_VARIABLE
     from fancydns.web.console.service import Settings
 
-    if args.config is None:
-        raise InvalidError(
-            [Problem("the console needs a key to sign in with: give -config with api.auth.api_keys")]
-        )
     loaded = Invocation(args.config, args.kubeconfig, args.kube_namespace, None, args.env_file).load(lenient)
     environ = os.environ | (read_env_file(args.env_file) if args.env_file else {})
-    return Settings(loaded.config, args.runtime_url, environ.get(KEY_VARIABLE)), loaded.warnings
+    config = loaded.config
+    if args.config is None:
+        if not (key := environ.get(_OWN_KEY_VARIABLE, "").strip()):
+            advice = f"set {_OWN_KEY_VARIABLE}, or give -config with api.auth.api_keys"
+            raise InvalidError([Problem(f"the console needs a key to sign in with: {advice}")])
+        config = config.model_copy(update={"api": _api_with(key)})
+    return Settings(config, args.runtime_url, environ.get(KEY_VARIABLE)), loaded.warnings
+
+
+def _api_with(key: str) -> ApiConfig:
+    from fancydns.model.base import FaultsError
+    from fancydns.model.config import ApiConfig
+    from fancydns.model.validation import validate
+
+    try:
+        return validate(ApiConfig, {"auth": {"api_keys": [key]}}, hidden={("auth", "api_keys", 0)})
+    except FaultsError as error:
+        raise InvalidError(Problem(text, key=_OWN_KEY_VARIABLE) for _, text in error.faults) from None
 
 
 def _check(args: argparse.Namespace) -> int:

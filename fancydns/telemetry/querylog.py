@@ -29,9 +29,6 @@ _DEGRADED_SECONDS_AFTER_DROP = 60.0
 
 
 class QueryLog:
-    client = staticmethod(client)
-    entry = staticmethod(entry)
-
     def __init__(self, config: QueryLogConfig, data_dir: Path) -> None:
         self.pending: list[bytes] = []
         self.path = data_dir / FILE_NAME

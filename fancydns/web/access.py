@@ -3,6 +3,7 @@
 import hashlib
 from contextlib import suppress
 from enum import IntEnum
+from typing import NamedTuple
 from urllib.parse import urlsplit
 from wsgiref.types import WSGIEnvironment
 
@@ -11,7 +12,7 @@ from fancydns.model.config import ApiConfig
 from fancydns.web.brake import Brake
 from fancydns.web.errors import ApiError
 
-__all__ = ["Brake", "Gate", "Role"]
+__all__ = ["KEYLESS", "Brake", "Gate", "Rights", "Role", "check_role", "digest"]
 
 _FORWARDING_HEADERS = ("HTTP_FORWARDED", "HTTP_X_FORWARDED", "HTTP_X_REAL_IP", "HTTP_VIA")
 
@@ -22,37 +23,54 @@ class Role(IntEnum):
     WRITE = 3
 
 
+class Rights(NamedTuple):
+    role: Role
+    holder: str  # The key's place in the config, which the log can show where it cannot show the key.
+
+
+KEYLESS = Rights(Role.WRITE, "no key")
+# A key that is in two lists has the rights of the later one.
+_KEY_LISTS = {"metrics_keys": Role.METRICS, "read_only_keys": Role.READ, "api_keys": Role.WRITE}
+
+
 class Gate:
     def __init__(self, config: ApiConfig, brake: Brake) -> None:
-        auth = config.auth
         self._config = config
         self._brake = brake
         # Looking up a digest takes no longer for a guess that is nearly right.
-        keys = {Role.METRICS: auth.metrics_keys, Role.READ: auth.read_only_keys, Role.WRITE: auth.api_keys}
-        self._roles = {_digest(key.get_secret_value()): role for role in keys for key in keys[role]}
+        self.keys = {
+            digest(key.get_secret_value()): Rights(role, f"{name}[{index}]")
+            for name, role in _KEY_LISTS.items()
+            for index, key in enumerate(getattr(config.auth, name))
+        }
 
-    def require(self, environ: WSGIEnvironment, needed: Role) -> Role:
-        role = self.authenticate(environ)
-        check_role(role, needed)
-        return role
+    def admit(self, environ: WSGIEnvironment, needed: Role) -> str:
+        """Raises ApiError if the request does not have the role; else says who the caller is."""
+        rights = self.authenticate(environ)
+        check_role(rights.role, needed)
+        return self.caller(environ, rights)
 
-    def authenticate(self, environ: WSGIEnvironment) -> Role:
+    def caller(self, environ: WSGIEnvironment, rights: Rights) -> str:
+        """As the log names them."""
+        return f"{self.client_address(environ)} ({rights.holder})"
+
+    def authenticate(self, environ: WSGIEnvironment) -> Rights:
         self.check_host(environ)
-        key = presented_key(environ)
+        key = _presented_key(environ)
         if self.trusts(environ) and (not key or self._config.auth.mode == "none"):
-            return self._roles.get(_digest(key), Role.WRITE)
+            return self.keys.get(digest(key), KEYLESS)
         if not key:
             raise ApiError(401, "a key is needed, in X-API-Key or as Authorization: Bearer")
-        return self.role_of_key(key, environ)
+        return self.rights_of(key, environ)
 
-    def role_of_key(self, key: str, environ: WSGIEnvironment) -> Role:
+    def rights_of(self, key: str, environ: WSGIEnvironment) -> Rights:
         address = self.client_address(environ)
         # The right key is turned away too, or a guesser could tell it by the different answer.
         if wait := self._brake.seconds_to_wait(address):
             raise ApiError(429, f"too many wrong keys from {address}; try again in {wait} s")
-        if role := self._roles.get(_digest(key)):
-            return role
-        self._brake.note_wrong(address, _digest(key))
+        if rights := self.keys.get(digest(key)):
+            return rights
+        self._brake.note_wrong(address, digest(key))
         raise ApiError(401, "the key is wrong")
 
     def trusts(self, environ: WSGIEnvironment) -> bool:
@@ -87,9 +105,6 @@ class Gate:
         host = self._forwarded(environ, "HOST") or environ.get("HTTP_HOST", "")
         return bool(origin.lower().partition("://")[2] == host.lower() != "")
 
-    def from_proxy(self, environ: WSGIEnvironment) -> bool:
-        return self._is_proxy(_address(environ.get("REMOTE_ADDR", "")))
-
     def is_https(self, environ: WSGIEnvironment) -> bool:
         return bool((self._forwarded(environ, "PROTO") or environ["wsgi.url_scheme"]) == "https")
 
@@ -105,7 +120,8 @@ class Gate:
         return address is not None and any(address in network for network in self._config.trusted_proxies)
 
     def _forwarded(self, environ: WSGIEnvironment, what: str) -> str:
-        claimed = environ.get(f"HTTP_X_FORWARDED_{what}", "") if self.from_proxy(environ) else ""
+        from_proxy = self._is_proxy(_address(environ.get("REMOTE_ADDR", "")))
+        claimed = environ.get(f"HTTP_X_FORWARDED_{what}", "") if from_proxy else ""
         return str(claimed).partition(",")[0].strip().lower()
 
 
@@ -116,14 +132,14 @@ def check_role(role: Role, needed: Role) -> None:
         )
 
 
-def presented_key(environ: WSGIEnvironment) -> str:
+def _presented_key(environ: WSGIEnvironment) -> str:
     scheme, _, token = environ.get("HTTP_AUTHORIZATION", "").partition(" ")
     key: str = environ.get("HTTP_X_API_KEY") or (token if scheme.lower() == "bearer" else "")
     return key.strip()
 
 
-def _digest(key: str) -> bytes:
-    return hashlib.sha256(key.strip().encode(errors="replace")).digest()
+def digest(secret: str) -> bytes:
+    return hashlib.sha256(secret.strip().encode(errors="replace")).digest()
 
 
 def _address(text: str) -> Address | None:

@@ -43,7 +43,7 @@ class Api(ABC):
         return self._json("POST", path, params)
 
     @abstractmethod
-    def raw(self, method: str, path: str, query: str = "", body: bytes | None = None) -> Reply:
+    def raw(self, method: str, path: str, query: str = "") -> Reply:
         """Gives whatever was answered; raises only UnreachableError."""
 
     def _full_path(self, path: str) -> str:
@@ -51,7 +51,9 @@ class Api(ABC):
 
     def _json(self, method: str, path: str, params: dict[str, object]) -> Any:
         given = {key: value for key, value in params.items() if value is not None}
-        reply = self.raw(method, path, urlencode(given, errors="replace"))
+        return self.decoded(self.raw(method, path, urlencode(given, errors="replace")))
+
+    def decoded(self, reply: Reply) -> Any:
         try:
             data = json.loads(reply.body)
         except (ValueError, RecursionError):
@@ -71,15 +73,13 @@ class _HttpApi(Api):
     @abstractmethod
     def _connection(self, timeout: float) -> http.client.HTTPConnection: ...
 
-    def raw(self, method: str, path: str, query: str = "", body: bytes | None = None) -> Reply:
+    def raw(self, method: str, path: str, query: str = "") -> Reply:
         target = quote(self._full_path(path)) + (f"?{quote(query, safe='%=&+')}" if query else "")
         headers = {"X-API-Key": self._key.encode(errors="replace")} if self._key else {}
-        if body:
-            headers["Content-Type"] = b"application/json"
         try:
             with closing(self._connection(self._timeout)) as connection:
                 connection.sock.settimeout(max(self._timeout, _SLOW_PATHS.get(path, 0)))
-                connection.request(method, target, body, headers)
+                connection.request(method, target, headers=headers)
                 response = connection.getresponse()
                 content_type = response.getheader("Content-Type", "")
                 return Reply(response.status, content_type, response.read(_MAX_REPLY_BYTES))

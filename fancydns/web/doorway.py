@@ -22,7 +22,7 @@ MAX_HEADER_BYTES = 32 * 1024
 MAX_WAITING = 256
 WAIT_SECONDS = 10.0
 # A longer body is left for the worker, which reads it only once the caller has been let in.
-_MAX_BUFFERED_BODY = 32 * 1024
+MAX_BUFFERED_BODY = 32 * 1024
 _HEADER_END = re.compile(rb"\r?\n\r?\n")
 _CONTENT_LENGTH = re.compile(rb"\ncontent-length:[ \t]*([0-9]{1,9})\s")
 _TLS_HANDSHAKE = b"\x16"
@@ -161,6 +161,7 @@ def _has_request(received: bytearray) -> bool:
         return len(received) > MAX_HEADER_BYTES
     header = received[: end.end()].lower()
     length = _CONTENT_LENGTH.search(header)
-    if not length or int(length[1]) > _MAX_BUFFERED_BODY or b"\nexpect:" in header:
+    if not length or int(length[1]) > MAX_BUFFERED_BODY:
         return True
+    # Also after `Expect: 100-continue`: a client that hears nothing sends its body all the same.
     return len(received) >= end.end() + int(length[1])

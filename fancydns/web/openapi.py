@@ -74,7 +74,7 @@ def _operation(route: Route) -> Json:
         "description": _NEEDS[route.role],
         "parameters": [
             *map(_path_parameter, re.findall("{(.*?)}", route.path)),
-            *map(_parameter, route.parameters),
+            *map(parameter_of, route.parameters),
         ],
         "responses": dict(sorted(responses.items())),
     } | ({} if route.role else {"security": []})
@@ -85,7 +85,7 @@ def _path_parameter(name: str) -> Json:
     return {"name": name, "in": "path", "required": True, "schema": {"type": "string"} | choices}
 
 
-def _parameter(parameter: Parameter) -> Json:
+def parameter_of(parameter: Parameter) -> Json:
     name, description, parse, default, required = parameter
     schema: Json = {"type": "string"}
     if isinstance(parse, values.OneOf):

@@ -84,9 +84,8 @@ class WebServer:
 
     def _answer(self, visitor: Visitor) -> None:
         if self._workers is None:
-            from fancydns.web.workers import (
-                Workers,
-            )  # cheroot is loaded for the first request, not at the start
+            # cheroot is loaded for the first request, not at the start.
+            from fancydns.web.workers import Workers
 
             self._workers = Workers(self._call_app, self._threads, self._max_body, self._doorway.take_back)
         self._workers.answer(visitor)

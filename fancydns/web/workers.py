@@ -14,7 +14,7 @@ from wsgiref.types import WSGIApplication
 from cheroot import wsgi
 from cheroot.server import HTTPConnection, HTTPRequest
 
-from fancydns.web.doorway import MAX_HEADER_BYTES, Visitor
+from fancydns.web.doorway import MAX_BUFFERED_BODY, MAX_HEADER_BYTES, Visitor
 
 log = logging.getLogger(__name__)
 
@@ -70,10 +70,8 @@ class _Request(HTTPRequest):
     def parse_request(self) -> None:
         try:
             super().parse_request()
-        except (
-            ValueError,
-            UnboundLocalError,
-        ):  # cheroot trips over `//[`, and over a first header that is folded
+        except (ValueError, UnboundLocalError):
+            # cheroot trips over `//[`, and over a first header that is folded.
             self.simple_response("400 Bad Request", "Malformed request.")
 
     def read_request_headers(self) -> bool:
@@ -84,7 +82,9 @@ class _Request(HTTPRequest):
         if b"Transfer-Encoding" in self.inheaders:  # cheroot and Bottle would each undo the chunking
             self.simple_response("411 Length Required", "send the body with a Content-Length, not in chunks")
             return False
-        if not self.inheaders.get(b"Content-Length", b"0").isdigit():
+        length = self.inheaders.get(b"Content-Length", b"0")
+        # A short body has arrived by now, unless its length was spelled so that the doorway read another.
+        if not length.isdigit() or len(self.conn.visitor.received) < int(length) <= MAX_BUFFERED_BODY:
             self.simple_response("400 Bad Request", "Malformed Content-Length Header.")
             return False
         return True

@@ -1,7 +1,9 @@
 """The console as a program and over plain HTTP: its guards, its API and its reloads."""
 
 import json
+import os
 import re
+import socket
 import subprocess
 
 import pytest
@@ -125,6 +127,35 @@ def test_signing_in_is_guarded(console):
     assert KEY not in console.log
 
 
+def test_a_key_in_two_lists_has_the_same_rights_in_the_pages_and_the_api(start_console, resolvers):
+    console = start_console(resolvers, {"api": {"auth": {"read_only_keys": [KEY], "metrics_keys": [KEY]}}})
+    assert console.api("/cache/flush", "POST").status == 200
+    visitor = console.visitor().sign_in()
+    assert visitor.submit("/flush").status == 303
+    assert "sign-in by 127.0.0.1 (api_keys[0])" in console.log
+    console.reload({"api": {"auth": {"api_keys": ["another"], "read_only_keys": []}}})
+    assert visitor.get("/").status == 303
+
+
+def test_a_key_that_is_sent_as_a_parameter_stays_out_of_the_log(console):
+    assert console.api(f"/cache/flush?key={KEY}", "POST").status == 400
+    assert console.api("/cache/flush", "POST", {"key": KEY}).status == 400
+    assert KEY not in console.log
+
+
+def test_a_body_that_breaks_off_is_not_acted_on(console):
+    head = f"PUT /api/objects/clientgroups/cut HTTP/1.1\r\nX-API-Key: {KEY}\r\nContent-Length: 200000\r\n\r\n"
+    with socket.create_connection(("127.0.0.1", console.port), 30) as sock:
+        sock.sendall(head.encode() + b'{"spec": {}}')
+        sock.shutdown(socket.SHUT_WR)
+        assert sock.recv(12) == b"HTTP/1.1 400"
+    assert console.api("/objects/clientgroups/cut").status == 404
+
+
+def test_an_empty_client_id_is_a_mistake_and_not_a_crash(resolvers):
+    assert resolvers[0].api("/explain?name=a.example&client=id:")[0] == 400
+
+
 def test_signing_out_ends_the_session_itself(console):
     visitor = console.visitor().sign_in()
     visitor.submit("/sign-out")
@@ -144,6 +175,10 @@ def test_objects_are_written_through_the_api(console, resolvers, directory):
     assert console.api(path, "PUT", created.json).status == 409
     stale = created.json["metadata"]["resourceVersion"]
     assert console.api(f"{path}?resourceVersion={stale}", "DELETE").status == 409
+    assert console.api(path, "DELETE", created.json).status == 409
+    assert console.api(f"{path}?resourceversion={stale}", "DELETE").status == 400
+    assert console.api(f"{path}?dryRun=All", "PUT", {"spec": {"domains": ["dry.example"]}}).status == 400
+    assert console.api(path).json["spec"] == changed.json["spec"]
     assert console.api(path, "PUT", console.api(path).json).status == 200
 
     assert console.api(path, "DELETE").status == 200
@@ -256,6 +291,36 @@ def test_one_click_rules_beat_what_decided_before(console, resolvers):
     assert click("allow", "good", False)["groups"] == ["kids"]
 
 
+def test_a_click_is_for_the_group_of_its_row_where_the_address_does_not_tell(console, resolvers):
+    console.api("/objects/clientgroups/tablets", "PUT", {"spec": {"clients": "id:tablet"}})
+    console.api("/objects/domainrules/tv", "PUT", {"spec": {"domains": "tv.example", "groups": "tablets"}})
+
+    def outcome():
+        return resolvers[0].api("/explain?name=tv.example&client=id:tablet")[1]["outcome"]
+
+    wait_for(lambda: outcome() == "blocked")
+    row = "name=tv.example&client=127.0.0.9&group=tablets&object=DomainRule/tv"
+    assert "for the group tablets" in console.visitor().sign_in().submit(f"/rule?{row}&action=allow").text
+    wait_for(lambda: outcome() == "forwarded")
+
+
+def test_an_import_brings_the_comments_of_new_objects(console, directory):
+    visitor = console.visitor().sign_in()
+    text = "apiVersion: fancydns.io/v1\nkind: DomainRule\nmetadata: {name: noted}\n"
+    text += "spec:\n  domains: [noted.example]  # asked for by the school\n"
+    seen = re.search('name="seen" value="(.+?)"', visitor.submit("/bundle/preview", text=text).text)[1]
+    assert visitor.submit("/bundle/import", text=text, seen=seen).status == 303
+    assert (directory / "domainrule-noted.yaml").read_text() == text
+
+
+def test_a_token_in_a_lists_url_is_not_listed(start_console, tmp_path):
+    console = start_console(config={"bundles": {"write_dir": tmp_path}})
+    token = "0123456789abcdef0123456789abcdef"
+    console.api("/objects/blocklists/paid", "PUT", {"spec": {"url": f"https://lists.test/{token}/ads.txt"}})
+    page = console.visitor().sign_in().get("/blocklists").text
+    assert "lists.test/***/ads.txt" in page and token not in page
+
+
 def test_an_import_refuses_what_changed_since_its_preview(console):
     visitor = console.visitor().sign_in()
     text = json.dumps(obj("DomainRule", "raced", domains=["mine.example"]))
@@ -281,6 +346,37 @@ def test_a_reload_swaps_all_or_nothing(start_console, resolvers):
     reply = console.api("/status")
     assert (reply.status, "the console's key" in reply.json["error"]) == (502, True)
     assert console.stop() == 0
+
+
+def test_watch_applies_a_changed_config_and_survives_a_bad_one(start_console):
+    console = start_console(args=["-watch"])
+    console.configure({"nonsense": 1})
+    wait_for(lambda: "nothing has changed" in console.log)
+    assert console.api("/openapi.json").status == 200
+    console.configure({"nonsense": None, "api": {"auth": {"api_keys": ["the next key"]}}})
+    wait_for(lambda: console.api("/openapi.json").status == 401)
+    assert console.api("/openapi.json", key="the next key").status == 200
+
+
+def test_with_no_config_the_key_comes_from_the_environment(make_netns, tmp_path):
+    netns = make_netns()  # where the default port is free
+    with (tmp_path / "log").open("w") as log:
+        command = [*netns.prefix, BIN / "fancy-dns-console"]
+        process = subprocess.Popen(command, stderr=log, env=os.environ | {"FANCYDNS_CONSOLE_KEY": KEY})
+    try:
+        wait_for(lambda: "the console is at http://127.0.0.1:8081/" in (tmp_path / "log").read_text())
+        with netns.entered():
+            assert Visitor(8081).api("/openapi.json", key="wrong").status == 401
+            assert Visitor(8081).sign_in().get("/").status == 200
+    finally:
+        process.terminate()
+    assert process.wait(30) == 0
+
+
+@pytest.mark.parametrize("key", ["", "s\u00e9cret"])
+def test_with_no_config_and_no_usable_key_the_variable_is_named(key):
+    result = run("-check", FANCYDNS_CONSOLE_KEY=key)
+    assert result.returncode == 78 and "FANCYDNS_CONSOLE_KEY" in result.stderr and "cret" not in result.stderr
 
 
 def test_the_flag_names_the_resolver(start_console, resolvers):

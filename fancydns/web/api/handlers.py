@@ -7,7 +7,7 @@ from typing import Any
 
 from bottle import HTTPResponse
 
-from fancydns.model.objects import KINDS
+from fancydns.model.objects import KINDS, Kind
 from fancydns.model.problems import InvalidError
 from fancydns.telemetry.logstore.filters import Filter, UnreadableLogError
 from fancydns.web.backend import Backend
@@ -94,12 +94,12 @@ class Handlers:
         return _items(self._documents())
 
     def objects(self, plural: str) -> HTTPResponse:
-        return _items(self._documents(_kind(plural)))
+        return _items(self._documents(kind_of(plural).name))
 
     def one_object(self, plural: str, name: str) -> Json:
-        for document in self._documents(_kind(plural), name):
+        for document in self._documents(kind_of(plural).name, name):
             return document
-        raise ApiError(404, f"there is no {_kind(plural)} named {name!r}")
+        raise ApiError(404, f"there is no {kind_of(plural).name} named {name!r}")
 
     def refuse_write(self, plural: str, name: str) -> None:
         raise ApiError(405, "a resolver never writes objects; send this to fancy-dns-console, which does")
@@ -127,10 +127,10 @@ class Handlers:
                 seen.add(each.ref)
 
 
-def _kind(plural: str) -> str:
+def kind_of(plural: str) -> Kind:
     for kind in KINDS.values():
         if kind.plural == plural:
-            return kind.name
+            return kind
     raise ApiError(404, f"no such kind; expected one of {', '.join(kind.plural for kind in KINDS.values())}")
 
 

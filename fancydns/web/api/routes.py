@@ -31,6 +31,10 @@ class Route(NamedTuple):
     def full_path(self, base_path: str) -> str:
         return self.path if self.path == "/metrics" else base_path + self.path
 
+    def rule(self, base_path: str) -> str:
+        """The full path as Bottle spells it."""
+        return self.full_path(base_path).replace(":", r"\:").replace("{", "<").replace("}", ">")
+
 
 _TIME = "Epoch seconds, an RFC 3339 time, or an age such as `1h`."
 _QUERY_FILTERS = (

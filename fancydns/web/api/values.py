@@ -37,7 +37,7 @@ class Between:
 
 
 def client(text: str) -> str:
-    if text.startswith("id:"):
+    if text.startswith("id:") and text != "id:":
         return text
     try:
         return str(parse_address(text))

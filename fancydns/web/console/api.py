@@ -1,19 +1,20 @@
 """The console's JSON API: the routes of a resolver's, each behind the caller's own rights."""
 
+import json
 from collections.abc import Callable
 from typing import Any
 from wsgiref.types import WSGIApplication
 
 from bottle import request
 
-from fancydns.web.access import presented_key
+from fancydns.web.api import parameters
 from fancydns.web.api.routes import ROUTES, Route
+from fancydns.web.body import read_body
 from fancydns.web.console import description, objects
 from fancydns.web.console.relay import relay
 from fancydns.web.editing.changes import record
 from fancydns.web.jsonapp import JsonApp
 from fancydns.web.pages.resolvers import Resolvers
-from fancydns.web.pages.sessions import digest
 from fancydns.web.pages.visit import Site
 
 
@@ -21,8 +22,7 @@ def console_api(site: Site, base_path: str, probes: Resolvers) -> WSGIApplicatio
     """`probes` are the resolvers again, with a timeout short enough for a health check."""
     app: Any = JsonApp()
     for route in ROUTES:
-        rule = route.full_path(base_path).replace(":", r"\:").replace("{", "<").replace("}", ">")
-        app.route(rule, route.method, _callback(site, base_path, probes, route))
+        app.route(route.rule(base_path), route.method, _callback(site, base_path, probes, route))
     wsgi_app: WSGIApplication = app
     return wsgi_app
 
@@ -32,27 +32,31 @@ def _callback(site: Site, base_path: str, probes: Resolvers, route: Route) -> Ca
         if route.role is None:
             # The console is ready without a resolver: editing needs none.
             return _health(probes) if route.path == "/healthz" else {"status": "ready"}
-        site.gate.require(request.environ, route.role)
+        caller = site.gate.admit(request.environ, route.role)
+        body = b"" if route.method == "GET" else read_body(request.environ)
+        if route.path.startswith("/objects"):
+            return _objects(site, caller, route.method, parts, body)
         if route.path == "/openapi.json":
             return description.document(base_path)
-        if route.path.startswith("/objects"):
-            return _objects(site, route.method, parts)
-        body = request.body.read() if route.method == "POST" else b""
-        reply = relay(site.resolvers, route.method, route.path, request.query_string, body)
+        # Checked here too, so that a key that was sent as a parameter goes no further, nor into the log.
+        given = parameters.given(request.query_string, body)
+        parameters.parsed((*route.parameters, description.RESOLVER), given)
+        reply = relay(site.resolvers, route.method, route.path, given)
         if route.method == "POST":
-            given = f"{request.query_string} {body.decode(errors='replace')}".strip()[:200]
-            record(_caller(site), f"POST {route.path} {given or 'with no parameters'} ({reply.status_code})")
+            record(caller, f"POST {route.path} {json.dumps(given)} ({reply.status_code})")
         return reply
 
     return callback
 
 
-def _objects(site: Site, method: str, parts: dict[str, str]) -> Any:
+def _objects(site: Site, caller: str, method: str, parts: dict[str, str], body: bytes) -> Any:
+    known = (description.VERSION,) if method == "DELETE" else ()
+    values = parameters.parsed(known, parameters.given(request.query_string))
     if method == "PUT":
-        return objects.put(site, _caller(site), parts["plural"], parts["name"], request.body.read())
+        return objects.put(site, caller, parts["plural"], parts["name"], body)
     if method == "DELETE":
-        version = request.query.get("resourceVersion") or None
-        return objects.delete(site, _caller(site), parts["plural"], parts["name"], version)
+        version = values["resourceVersion"] or objects.version_in(body)
+        return objects.delete(site, caller, parts["plural"], parts["name"], version)
     return objects.read(site, **parts)
 
 
@@ -60,8 +64,3 @@ def _health(probes: Resolvers) -> dict[str, str]:
     answers, failures = probes.get("/healthz")
     well = not failures and all(answer.get("status") == "ok" for answer in answers.values())
     return {"status": "ok" if well else "degraded"}
-
-
-def _caller(site: Site) -> str:
-    rights = site.keys.get(digest(presented_key(request.environ)))
-    return f"{site.gate.client_address(request.environ)} ({rights.holder if rights else 'no key'})"

@@ -5,19 +5,13 @@ from typing import Any
 from fancydns.model.objects import KINDS
 from fancydns.web import openapi
 from fancydns.web.api.replies import named
+from fancydns.web.api.routes import Parameter
 
-_RESOLVER = {
-    "name": "resolver",
-    "in": "query",
-    "description": "One resolver by name. Otherwise a change goes to all, and a question to the first that answers.",
-    "schema": {"type": "string"},
-}
-_VERSION = {
-    "name": "resourceVersion",
-    "in": "query",
-    "description": "Delete only this version.",
-    "schema": {"type": "string"},
-}
+RESOLVER = Parameter(
+    "resolver",
+    "One resolver by name. Otherwise a change goes to all, and a question to the first that answers.",
+)
+VERSION = Parameter("resourceVersion", "Delete only this version.")
 _FAILURES = {
     "404": "No such kind or object",
     "409": "The resourceVersion is stale",
@@ -32,7 +26,7 @@ def document(base_path: str) -> dict[str, Any]:
     for path, operations in described["paths"].items():
         if not path.removeprefix(base_path).startswith(("/objects", "/healthz", "/readyz", "/openapi")):
             for operation in operations.values():
-                operation["parameters"].append(_RESOLVER)
+                operation["parameters"].append(openapi.parameter_of(RESOLVER))
     writes = described["paths"][f"{base_path}/objects/{{plural}}/{{name}}"]
     an_object = _content({"oneOf": [named(kind) for kind in KINDS]})
     _describe(
@@ -50,7 +44,7 @@ def document(base_path: str) -> dict[str, Any]:
         _content({"type": "object"}),
     )
     writes["put"]["requestBody"] = {"required": True} | an_object
-    writes["delete"]["parameters"].append(_VERSION)
+    writes["delete"]["parameters"].append(openapi.parameter_of(VERSION))
     return described
 
 

@@ -1,11 +1,12 @@
 """The object routes of the console's API. Reads come from the store, so that they carry its versions."""
 
-import json
 from typing import Any
 
 from bottle import HTTPResponse
 
-from fancydns.model.objects import API_VERSION, KINDS, Kind
+from fancydns.model.objects import API_VERSION, KINDS
+from fancydns.web.api.handlers import kind_of
+from fancydns.web.api.parameters import json_object
 from fancydns.web.editing import changes
 from fancydns.web.editing.store import Document
 from fancydns.web.errors import ApiError
@@ -16,7 +17,7 @@ from fancydns.web.pages.visit import Site
 
 def read(site: Site, plural: str | None = None, name: str | None = None) -> Document:
     items: list[Document] = []
-    for kind in [_kind(plural)] if plural else KINDS.values():
+    for kind in [kind_of(plural)] if plural else KINDS.values():
         catalog = catalog_of(site, kind, name)
         if (catalog.outage or not site.store) and len(catalog.failures) == len(site.resolvers.names):
             raise ApiError(503, catalog.outage) if catalog.outage else next(iter(catalog.failures.values()))
@@ -27,15 +28,9 @@ def read(site: Site, plural: str | None = None, name: str | None = None) -> Docu
 
 
 def put(site: Site, who: str, plural: str, name: str, body: bytes) -> HTTPResponse:
-    kind = _kind(plural)
-    try:
-        given = json.loads(body)
-    except (ValueError, RecursionError):
-        given = None
-    if not isinstance(given, dict):
-        raise ApiError(400, "the body is not a JSON object")
+    kind = kind_of(plural)
     # The URL has said what the object is, so the body need not.
-    document = {"apiVersion": API_VERSION, "kind": kind.name, "metadata": {}} | given
+    document = {"apiVersion": API_VERSION, "kind": kind.name, "metadata": {}} | json_object(body)
     if isinstance(document["metadata"], dict):
         document["metadata"].setdefault("name", name)
     new = changes.checked(document, kind, name)
@@ -47,9 +42,19 @@ def put(site: Site, who: str, plural: str, name: str, body: bytes) -> HTTPRespon
 
 
 def delete(site: Site, who: str, plural: str, name: str, version: str | None) -> dict[str, Any]:
-    kind = _kind(plural)
+    kind = kind_of(plural)
     changes.delete(site.writable_store(), kind, name, version, who)
     return {"deleted": f"{kind.name}/{name}"}
+
+
+def version_in(body: bytes) -> str | None:
+    """A DELETE may send back the object that was read, as a PUT does."""
+    if not body.strip():
+        return None
+    metadata = json_object(body).get("metadata")
+    if not isinstance(metadata, dict):
+        raise ApiError(400, "expected no body, or the object with its metadata.resourceVersion")
+    return str(metadata.get("resourceVersion") or "") or None
 
 
 def _with_status(entry: Entry) -> Document:
@@ -60,10 +65,3 @@ def _with_status(entry: Entry) -> Document:
         "notes": [f"{caution.title} {caution.detail}" for caution in entry.cautions],
     }
     return entry.document | {"status": status}
-
-
-def _kind(plural: str) -> Kind:
-    by_plural = {kind.plural: kind for kind in KINDS.values()}
-    if plural not in by_plural:
-        raise ApiError(404, f"no such kind; expected one of {', '.join(by_plural)}")
-    return by_plural[plural]

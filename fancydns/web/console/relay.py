@@ -1,45 +1,36 @@
 """Passes a call on to the resolvers: a change to them all, a question to the first that answers."""
 
-import json
 from typing import Any
-from urllib.parse import parse_qsl, urlencode
+from urllib.parse import urlencode
 
 from bottle import HTTPResponse
 
 from fancydns.web.client import Reply
-from fancydns.web.errors import ApiError
 from fancydns.web.jsonapp import json_reply, reply
 from fancydns.web.pages.resolvers import Replies, Resolvers
 from fancydns.web.totals import add_up
 
 
-def relay(resolvers: Resolvers, method: str, path: str, query: str, body: bytes) -> HTTPResponse:
-    """`resolver=NAME` in the query picks one."""
-    params = parse_qsl(query.encode("latin-1").decode(errors="replace"), keep_blank_values=True)
-    names = resolvers.chosen(dict(params).get("resolver", ""))
-    rest = urlencode([pair for pair in params if pair[0] != "resolver"])
+def relay(resolvers: Resolvers, method: str, path: str, given: dict[str, str]) -> HTTPResponse:
+    """The parameter `resolver` picks one."""
+    names = resolvers.chosen(given.get("resolver", ""))
+    query = urlencode({name: given[name] for name in given if name != "resolver"}, errors="replace")
 
     def call(name: str) -> Reply:
-        return resolvers.apis[name].raw(method, path, rest, body or None)
+        return resolvers.apis[name].raw(method, path, query)
+
+    def decoded(name: str) -> tuple[int, Any]:
+        answer = call(name)
+        return answer.status, resolvers.apis[name].decoded(answer)
 
     send = resolvers.each if method == "POST" else resolvers.read
     if len(names) > 1 and (method == "POST" or path == "/stats"):
-        return _summed_up(path, send(lambda name: _decoded(call(name)), names))
+        return _summed_up(path, send(decoded, names))
     for name in names:
         if (replies := send(call, [name])).answers:
             break
     answer: Reply = replies.first()
     return reply(answer.body, answer.content_type, answer.status)
-
-
-def _decoded(answer: Reply) -> tuple[int, dict[str, Any]]:
-    try:
-        data = dict(json.loads(answer.body))
-    except (ValueError, TypeError):
-        raise ApiError(502, f"it answered {answer.status}, but not as a resolver's API would") from None
-    if answer.status >= 300:
-        raise ApiError(answer.status, str(data.get("error")), data.get("problems") or ())
-    return answer.status, data
 
 
 def _summed_up(path: str, replies: Replies) -> HTTPResponse:

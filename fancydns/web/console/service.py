@@ -14,7 +14,7 @@ from fancydns.web.console.runtimes import resolvers_of
 from fancydns.web.editing.cluster import ClusterStore
 from fancydns.web.editing.directory import DirectoryStore
 from fancydns.web.editing.store import Store
-from fancydns.web.pages.sessions import Sessions, rights_by_digest
+from fancydns.web.pages.sessions import Sessions
 from fancydns.web.pages.site import pages
 from fancydns.web.pages.visit import MAX_BODY, Site
 from fancydns.web.server import WebServer
@@ -71,9 +71,7 @@ class Console:
             raise InvalidError(errors)
         api, runtimes = settings.api, (settings.config, settings.runtime_url, settings.runtime_key)
         resolvers = resolvers_of(*runtimes, _TIMEOUT)
-        site = Site(
-            Gate(api, self._brake), rights_by_digest(api.auth), self._sessions, resolvers, store, False
-        )
+        site = Site(Gate(api, self._brake), self._sessions, resolvers, store, read_only=False)
         app = console_api(site, api.base_path, resolvers_of(*runtimes, _PROBE_TIMEOUT))
         return with_pages(app, pages(site, api.base_path), api.base_path) if api.ui else app
 

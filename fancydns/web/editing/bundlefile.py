@@ -14,7 +14,7 @@ from fancydns.model.located import plain
 from fancydns.model.objects import API_GROUP, Origin, parse_object
 from fancydns.model.objects.parse import ref_of
 from fancydns.model.problems import InvalidError
-from fancydns.web.editing.rewrite import MARKER, as_yaml, without_markers
+from fancydns.web.editing.rewrite import MARKER, as_yaml, with_comments_of, without_markers
 from fancydns.web.editing.store import Document, Stored
 
 
@@ -50,7 +50,10 @@ class EditableFile:
         """The file's text with that object changed."""
         index, documents, found = self._places[ref]
         if (own := self.objects[ref].text) is None:
-            return self._with_piece(index, self._dumped(index, _swapped(documents, found, [document])))
+            piece = self._dumped(index, _swapped(documents, found, [document]))
+            if not self._is_json:  # An item of a List has no text of its own: typed comments head the List.
+                piece = "---\n" + with_comments_of(text, piece.removeprefix("---\n"))
+            return self._with_piece(index, piece)
         marker = "---\n" if MARKER.match(self._pieces[index]) else ""
         return self._with_piece(index, marker + as_yaml(document, own if text is None else text))
 

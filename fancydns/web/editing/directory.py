@@ -123,6 +123,9 @@ class DirectoryStore:
         return next(path for path in paths if not os.path.lexists(path))
 
     def _write(self, path: Path, content: str) -> None:
+        # A write would put a copy in the place of a linked file, or follow a linked directory elsewhere.
+        if path.is_symlink() or not path.resolve().is_relative_to(self._directory.resolve()):
+            raise ApiError(403, f"bundles.write_dir: {path} is a link to {path.resolve()}; change it there")
         if content:
             with atomic_write(path, _MODE) as file:
                 file.write(content.encode())

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+from fancydns.lists.status import safe_url
 from fancydns.model.objects import KINDS, Kind
 from fancydns.web.pages.wording import counted
 
@@ -56,8 +57,10 @@ def _audience(spec: Spec) -> str:
 
 
 def _list_source(spec: Spec) -> str:
-    # Without the parts of a URL that may hold a secret.
-    url = re.sub(r"^https?://([^/]*@)?|\?.*", "", str(spec.get("url") or ""))
+    try:
+        url = re.sub("^https?://", "", safe_url(str(spec["url"]))) if spec.get("url") else ""
+    except ValueError:
+        url = "Not a valid URL"
     text = url or f"{counted(len(_items(spec.get('entries'))), 'line')}, written here"
     return f"Allows: {text}" if spec.get("action") == "allow" else text
 

@@ -50,9 +50,14 @@ def add(visit: Visit) -> HTTPResponse:
 
 
 def _verdict(visit: Visit, name: str) -> dict[str, Any]:
-    """What decides the name now. Empty when no resolver can say."""
+    """What decides the name now or, failing that, what decided the row that was clicked."""
     client = visit.param("client").partition("/")[0] or None
-    return next(iter(visit.site.resolvers.get_any("/explain", name=name, client=client).answers.values()), {})
+    answers = visit.site.resolvers.get_any("/explain", name=name, client=client).answers
+    now: dict[str, Any] = next(iter(answers.values()), {})
+    # The address does not tell the group of a client that is known by its id, or logged anonymously.
+    if (group := visit.param("group")) and group != now.get("group"):
+        return {"group": group, "object": visit.param("object")}
+    return now
 
 
 def _rule(name: str, action: str, lasting: bool, group: str | None) -> Object[Any]:

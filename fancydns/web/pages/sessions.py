@@ -1,15 +1,13 @@
 """Who is signed in. Sessions are random tokens held in memory, so a restart signs everybody out."""
 
-import hashlib
 import secrets
 import threading
 import time
-from collections import OrderedDict, deque
+from collections import deque
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from fancydns.model.config import AuthConfig
-from fancydns.web.access import Role
+from fancydns.web.access import digest
 
 LIFETIME = 7 * 86400
 _MAX_PER_KEY = 100
@@ -23,32 +21,14 @@ class Note(NamedTuple):
     detail: str | None = None
 
 
-class Rights(NamedTuple):
-    role: Role
-    holder: str  # The key's place in the config, which the log can show where it cannot show the key.
-
-
 @dataclass
 class Session:
-    key_digest: str | None = None
+    """It has the rights that its key has now, so taking a key out of the config ends its sessions."""
+
+    key_digest: bytes = b""
     csrf: str = field(default_factory=secrets.token_urlsafe)
     ends: float = field(default_factory=lambda: time.time() + LIFETIME)
     notes: deque[Note] = field(default_factory=lambda: deque(maxlen=10))
-
-
-def digest(secret: str) -> str:
-    return hashlib.sha256(secret.strip().encode(errors="replace")).hexdigest()
-
-
-def rights_by_digest(auth: AuthConfig) -> dict[str, Rights]:
-    """A session has the rights that its key has now, so taking a key out of the config ends its sessions."""
-    lists = (("api_keys", Role.WRITE, auth.api_keys), ("read_only_keys", Role.READ, auth.read_only_keys))
-    return {
-        digest(key.get_secret_value()): Rights(role, f"{name}[{index}]")
-        for name, role, keys in lists
-        for index, key in enumerate(keys)
-        if key not in auth.metrics_keys  # As in the API, a key that is listed twice gets the lesser role.
-    }
 
 
 class Sessions:
@@ -56,7 +36,7 @@ class Sessions:
 
     def __init__(self) -> None:
         self.keyless = Session()
-        self._sessions: OrderedDict[str, Session] = OrderedDict()
+        self._sessions: dict[bytes, Session] = {}
         self._lock = threading.Lock()
 
     def open(self, key: str) -> str:

@@ -9,7 +9,7 @@ from fancydns.web.access import Role
 from fancydns.web.editing.changes import record
 from fancydns.web.errors import ApiError
 from fancydns.web.jsonapp import json_reply
-from fancydns.web.pages.sessions import LIFETIME, digest
+from fancydns.web.pages.sessions import LIFETIME
 from fancydns.web.pages.visit import Route, Visit
 from fancydns.web.pages.wording import sentence
 
@@ -27,13 +27,13 @@ def sign_in(visit: Visit) -> HTTPResponse:
     key = visit.form.get("key", "").strip()
     try:
         _check_origin(visit)
-        visit.site.gate.role_of_key(key, visit.request.environ)
-        if digest(key) not in visit.site.keys:
+        rights = visit.site.gate.rights_of(key, visit.request.environ)
+        if rights.role < Role.READ:
             raise ApiError(403, "that key does not open the pages")
     except ApiError as error:
         return form(visit, error)
     visit.site.sessions.close(visit.token)
-    record(f"{visit.site.gate.client_address(visit.request.environ)}", "sign-in")
+    record(visit.site.gate.caller(visit.request.environ, rights), "sign-in")
     wanted = visit.param("next") if _OWN_PAGE.fullmatch(visit.param("next")) else ""
     reply = HTTPResponse("", 303, {"Location": visit.url("/") + wanted.lstrip("/")})
     return _with_cookie(visit, reply, visit.site.sessions.open(key), LIFETIME)

@@ -33,7 +33,7 @@ from fancydns.web.pages import (
 )
 from fancydns.web.pages.kinds import SECTIONS
 from fancydns.web.pages.resolvers import Resolvers
-from fancydns.web.pages.sessions import Sessions, rights_by_digest
+from fancydns.web.pages.sessions import Sessions
 from fancydns.web.pages.visit import Route, Site, Visit
 
 log = logging.getLogger(__name__)
@@ -45,7 +45,7 @@ _TITLES = {401: "You are signed out", 403: "That is not allowed", 404: "There is
 def resolver_pages(config: ApiConfig, gate: Gate, api: Api) -> WSGIApplication:
     """The read-only pages that a resolver serves about itself."""
     resolvers = Resolvers({"this resolver": api})
-    site = Site(gate, rights_by_digest(config.auth), Sessions(), resolvers, store=None, read_only=True)
+    site = Site(gate, Sessions(), resolvers, store=None, read_only=True)
     return pages(site, config.base_path)
 
 

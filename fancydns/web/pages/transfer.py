@@ -3,6 +3,7 @@
 import hashlib
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from bottle import HTTPResponse
@@ -13,6 +14,7 @@ from fancydns.model.objects import KINDS, Object, exported
 from fancydns.model.problems import InvalidError
 from fancydns.web.access import Role
 from fancydns.web.editing import changes, compare
+from fancydns.web.editing.bundlefile import EditableFile
 from fancydns.web.editing.store import NEW, ConflictError, Document, Stored
 from fancydns.web.errors import ApiError
 from fancydns.web.pages.catalog import Caution, Entry, Findings
@@ -62,12 +64,16 @@ def preview(visit: Visit, error: ApiError | None = None) -> HTTPResponse:
 def apply(visit: Visit) -> HTTPResponse:
     saved = 0
     try:
-        steps, _ = _plan(visit, visit.form.get("text", "").replace("\r\n", "\n"))
+        text = visit.form.get("text", "").replace("\r\n", "\n")
+        steps, _ = _plan(visit, text)
         if _seal(steps) != visit.form.get("seen"):
             raise ConflictError("something has changed since the preview, so here is a new one")
+        texts = _texts(text) if "#" in text else {}
         with visit.store.batch():
             for step in (step for step in steps if step.changes):
-                changes.save(visit.store, step.object, step.version, visit.who)
+                # A new object brings its comments along, and one that is there keeps its own.
+                own = texts.get(step.object.ref) if step.version == NEW else None
+                changes.save(visit.store, step.object, step.version, visit.who, own)
                 saved += 1
     except ApiError as error:
         if saved:
@@ -75,6 +81,13 @@ def apply(visit: Visit) -> HTTPResponse:
         return preview(visit, error)
     visit.tell("good", f"Imported {counted(saved, 'object')}.")
     return visit.redirect("/bundle")
+
+
+def _texts(bundle: str) -> dict[str, str | None]:
+    try:
+        return {ref: each.text for ref, each in EditableFile(Path("bundle.yaml"), bundle).objects.items()}
+    except InvalidError:  # It is valid as a whole, so only the cutting into documents has failed.
+        return {}
 
 
 def _plan(visit: Visit, text: str) -> tuple[list[Step], list[str]]:

@@ -1,7 +1,6 @@
 """One request for a page: who is asking, what they sent, and the ways to answer."""
 
-import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,12 +9,14 @@ from urllib.parse import parse_qsl, quote, urlencode
 from bottle import BaseRequest, HTTPResponse
 from jinja2 import Environment
 
-from fancydns.web.access import Gate, Role
+from fancydns.web.access import KEYLESS, Gate, Rights, Role
+from fancydns.web.api.parameters import json_object
+from fancydns.web.body import read_body
 from fancydns.web.editing.store import Store
 from fancydns.web.errors import ApiError
 from fancydns.web.pages.clientnames import ClientNames
 from fancydns.web.pages.resolvers import Resolvers
-from fancydns.web.pages.sessions import Note, Rights, Session, Sessions
+from fancydns.web.pages.sessions import Note, Session, Sessions
 
 MAX_BODY = 16 << 20
 _MAX_BODY_SIGNED_OUT = 8 << 10
@@ -26,7 +27,6 @@ class Site:
     """What the pages work with. A resolver's own pages are `read_only`, and have no store."""
 
     gate: Gate
-    keys: Mapping[str, Rights]
     sessions: Sessions
     resolvers: Resolvers
     store: Store | None
@@ -87,8 +87,8 @@ class Visit:
 
     @property
     def who(self) -> str:
-        address = self.site.gate.client_address(self.request.environ)
-        return f"{address} ({self.rights.holder})" if self.rights else address
+        assert self.rights
+        return self.site.gate.caller(self.request.environ, self.rights)
 
     @property
     def wants_json(self) -> bool:
@@ -103,13 +103,7 @@ class Visit:
 
     @cached_property
     def json(self) -> dict[str, Any]:
-        try:
-            data = json.loads(self._body)
-        except (ValueError, RecursionError):
-            data = None
-        if not isinstance(data, dict):
-            raise ApiError(400, "expected a JSON object")
-        return data
+        return json_object(self._body)
 
     def url(self, path: str, /, **params: Any) -> str:
         """Relative to this page, so that it holds under whatever prefix a proxy adds."""
@@ -139,10 +133,11 @@ class Visit:
 
     def _identify(self) -> tuple[Session | None, Rights | None]:
         session = self.site.sessions.find(self.token)
-        if session and (rights := self.site.keys.get(session.key_digest or "")):
+        rights = self.site.gate.keys.get(session.key_digest) if session else None
+        if rights and rights.role >= Role.READ:
             return session, rights
         if self.site.gate.trusts(self.request.environ):
-            return self.site.sessions.keyless, Rights(Role.WRITE, "no key")
+            return self.site.sessions.keyless, KEYLESS
         return None, None
 
     @cached_property
@@ -160,10 +155,9 @@ class Visit:
     @cached_property
     def _body(self) -> bytes:
         limit = MAX_BODY if self.session else _MAX_BODY_SIGNED_OUT
-        body = b"" if self.request.content_length > limit else self.request.body.read(limit + 1)
-        if max(len(body), self.request.content_length) > limit:
+        if self.request.content_length > limit:
             raise ApiError(413, f"a request may have at most {limit:,} bytes")
-        return bytes(body)
+        return read_body(self.request.environ)
 
 
 def _fields(encoded: str) -> dict[str, str]:

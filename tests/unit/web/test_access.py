@@ -18,7 +18,7 @@ def request(peer="127.0.0.1", method="GET", **headers):
 
 def verdict(gate, environ):
     try:
-        return gate.authenticate(environ)
+        return gate.authenticate(environ).role
     except ApiError as error:
         return error.status
 

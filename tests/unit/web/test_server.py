@@ -78,6 +78,8 @@ def test_pipelined_requests_and_bodies(site):
         (b"GET /" + b"x" * 40_000, 414),
         (b"POST /read HTTP/1.1\r\nContent-Length: -1\r\n\r\n", 400),
         (b"POST /read HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n", 411),
+        (b"POST /read HTTP/1.1\r\nContent-Length: 0\r\nContent-Length: 9\r\n\r\n", 400),
+        (b"POST /read HTTP/1.1\r\nContent-Length: 0000000009\r\n\r\n", 400),
         (b"GET //[ HTTP/1.1\r\n\r\n", 400),
         (b"GET / HTTP/1.1\r\n folded\r\n\r\n", 400),
     ],
@@ -103,6 +105,7 @@ def test_a_header_with_underscores_cannot_pass_for_a_proxys(site):
     [
         b"",
         b"GET / HTTP/1.1\r\nHo",
+        b"POST /read HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 9\r\n\r\n",
         *(b"POST / HTTP/1.1\r\nContent-Length: %d\r\n\r\n" % n for n in (9, 900_000)),
     ],
 )

@@ -95,3 +95,33 @@ def test_a_batch_changes_several_objects_of_one_file(tmp_path):
             save(store, rule(name, "new.example"))
     assert domains(path) == {"a": "new.example", "b": "new.example"}
     assert domains(tmp_path / "domainrule-c.yaml") == {"c": "new.example"}
+
+
+@pytest.mark.parametrize("linked", ["a.yaml", "below"])
+def test_nothing_is_changed_through_a_link(tmp_path, linked):
+    own, elsewhere = tmp_path / "own", tmp_path / "elsewhere"
+    own.mkdir()
+    elsewhere.mkdir()
+    (elsewhere / "a.yaml").write_text(dump_documents([rule("a")]))
+    (own / linked).symlink_to(elsewhere if linked == "below" else elsewhere / "a.yaml")
+    with pytest.raises(ApiError, match="is a link to"):
+        save(DirectoryStore(own), rule("a", "new.example"))
+    with pytest.raises(ApiError, match="is a link to"):
+        changes.delete(DirectoryStore(own), RULE, "a", None, "a test")
+    assert (own / linked).is_symlink() and domains(elsewhere / "a.yaml") == {"a": "old.example"}
+
+
+def test_the_directory_itself_may_be_a_link(tmp_path):
+    (tmp_path / "real").mkdir()
+    (tmp_path / "link").symlink_to("real")
+    save(DirectoryStore(tmp_path / "link"), rule("a"))
+    assert domains(tmp_path / "real" / "domainrule-a.yaml") == {"a": "old.example"}
+
+
+def test_a_comment_typed_for_an_item_of_a_list_is_kept_once(tmp_path):
+    path, store = tmp_path / "list.yaml", DirectoryStore(tmp_path)
+    path.write_text(f"# Ours\n{dump_documents([A_LIST])}")
+    for _ in range(2):
+        store.put(RULE, rule("a", "new.example"), store.get(RULE, "a").version, "# Typed\nkind: DomainRule")
+    assert [path.read_text().count(comment) for comment in ("# Ours", "# Typed")] == [1, 1]
+    assert domains(path) == {"a": "new.example", "b": "old.example"}
