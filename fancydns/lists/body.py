@@ -15,6 +15,7 @@ from fancydns.lists import limits
 from fancydns.lists.limits import ListError
 
 CHUNK = 64 * 1024
+HTML_PAGE = "the body is an HTML page, not a list"
 
 _GZIP = b"\x1f\x8b"
 _ARCHIVES = {b"PK\x03\x04": "zip", b"\xfd7zX": "xz", b"\x28\xb5\x2f\xfd": "zstd", b"7z\xbc\xaf": "7z"}
@@ -38,7 +39,7 @@ def save_body(chunks: Iterable[bytes], file: BinaryIO, *, end_is_certain: bool =
         if blank and not text.isspace():
             blank = False
             if text.lstrip().startswith("<"):
-                raise ListError("the body is an HTML page, not a list")
+                raise ListError(HTML_PAGE)
         # No piece is as long as the limit, so only a line that spans pieces can pass it.
         first, last = text.find("\n"), text.rfind("\n")
         if open_line + (len(text) if first < 0 else first) > limits.MAX_LINE_LENGTH:

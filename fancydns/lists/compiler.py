@@ -18,6 +18,7 @@ from pathlib import Path
 
 from fancydns import __version__
 from fancydns.lists import limits
+from fancydns.lists.body import HTML_PAGE
 from fancydns.lists.compiled import rules_path, text_path
 from fancydns.lists.limits import ListError
 from fancydns.lists.parsing import Parsing
@@ -99,8 +100,11 @@ def _parse(directory: Path, key: str) -> None:
     except OSError as error:
         raise ListError(f"cannot read the saved copy: {error.strerror}") from None
     report = parsing.report
+    if parsing.is_page:
+        raise ListError(HTML_PAGE)
     if not any(parts) and not parsing.special_rules:
-        first = "".join(" (line {line}: {reason}: {text})".format(**case) for case in report.examples[:1])
+        # The text is left out: this is logged, and a server's complaint may repeat the key in the URL.
+        first = "".join(" (line {line}: {reason})".format(**case) for case in report.examples[:1])
         raise ListError(f"the list holds no rules{first}")
     with atomic_write(rules_path(directory, key)) as file:
         writer = TableWriter(file, sum(map(len, parts)) // ROW.size)

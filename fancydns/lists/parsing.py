@@ -1,5 +1,7 @@
 """From the lines of a list to its rules, with a report of what was skipped."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice
@@ -8,15 +10,17 @@ from typing import TypedDict
 from fancydns.lists import limits
 from fancydns.lists.formats.adblock import HEADER
 from fancydns.lists.formats.detect import detect, parser_for
+from fancydns.lists.formats.domains import LOCALHOST
 from fancydns.lists.limits import ListError
 from fancydns.lists.patterns import pattern_size
-from fancydns.lists.rules import Rule, SkippedLineError, SpecialRule
+from fancydns.lists.rules import Rule, SkippedLineError, SpecialRule, Terms
 
 _SAMPLE_LINES = 500
 _MAX_EXAMPLES = 10
 _EXAMPLES_PER_REASON = 3
 _SHOWN_LENGTH = 200
 _COMMENTS = ("#", "!", ";", "// ")
+_PAGE = re.compile(r"<(?:!doctype html|html)\b", re.IGNORECASE)
 
 
 class Example(TypedDict):
@@ -48,7 +52,10 @@ class Parsing:
         auto = format_name == "auto"
         self.report = Report(detect([line for _, line in sample]) if auto else format_name)
         self._parse = parser_for(self.report.format, mixed=auto)
+        self.is_page = False  # an HTML page began before the first rule
         self._special: dict[Rule, SpecialRule] = {}
+        self._special_per_name: Counter[str] = Counter()
+        self._denyallow_names = 0
         self._patterns = 0
         self._pattern_size = 0
 
@@ -66,11 +73,15 @@ class Parsing:
                 except SkippedLineError as skipped:
                     if not HEADER.match(line):
                         self._skip(number, line, skipped.reason)
+                    if room == limits.MAX_RULES and _PAGE.match(line):
+                        self.is_page = True
                     rules = skipped.kept
                 room -= len(rules)
                 if room < 0:
                     raise ListError(f"more than {limits.MAX_RULES:,} rules")
                 for rule in rules:
+                    if rule.name in LOCALHOST:
+                        continue
                     if rule.terms or rule.cancels:
                         self._keep(rule, number, line)
                     else:
@@ -90,17 +101,30 @@ class Parsing:
         if rule in self._special:
             return
         self._special[rule] = SpecialRule(rule, number, shown(line))
-        if rule.terms and rule.terms.pattern:
-            self._patterns += 1
-            self._pattern_size += pattern_size(rule.terms.pattern)
+        if len(self._special) > limits.MAX_SPECIAL_RULES:
+            raise ListError(f"more than {limits.MAX_SPECIAL_RULES:,} rules with patterns or modifiers")
+        terms = rule.terms or Terms()
+        self._denyallow_names += len(terms.except_domains)
+        if self._denyallow_names > limits.MAX_DENYALLOW_NAMES:
+            raise ListError(f"more than {limits.MAX_DENYALLOW_NAMES:,} names in $denyallow modifiers")
+        if terms.pattern:
+            self._count_pattern(terms.pattern)
+            return
+        self._special_per_name[rule.name] += 1
+        if self._special_per_name[rule.name] > limits.MAX_SPECIAL_RULES_PER_NAME:
+            raise ListError(
+                f"more than {limits.MAX_SPECIAL_RULES_PER_NAME} rules with modifiers for one name"
+            )
+
+    def _count_pattern(self, pattern: str) -> None:
+        self._patterns += 1
+        self._pattern_size += pattern_size(pattern)
         if self._patterns > limits.MAX_PATTERNS:
             raise ListError(f"more than {limits.MAX_PATTERNS:,} regular expressions and wildcards")
         if self._pattern_size > limits.MAX_TOTAL_PATTERN_SIZE:
             raise ListError(
                 f"the regular expressions need more than {limits.MAX_TOTAL_PATTERN_SIZE:,} instructions"
             )
-        if len(self._special) > limits.MAX_SPECIAL_RULES:
-            raise ListError(f"more than {limits.MAX_SPECIAL_RULES:,} rules with patterns or modifiers")
 
 
 def _content(lines: Iterable[str]) -> Iterator[tuple[int, str]]:

@@ -1,5 +1,6 @@
 """What a line of any list format means."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -16,12 +17,17 @@ class Terms(NamedTuple):
     pattern: str = ""  # in RE2's syntax; it stands in for the name
     types: tuple[int, ...] = ()
     except_types: tuple[int, ...] = ()
-    except_domains: tuple[str, ...] = ()
+    except_domains: tuple[str, ...] = ()  # sorted
 
     def admit(self, name: str, qtype: int) -> bool:
         if qtype in self.except_types or (self.types and qtype not in self.types):
             return False
-        return not any(name == domain or name.endswith("." + domain) for domain in self.except_domains)
+        domains = self.except_domains
+        while name and domains:
+            if domains[bisect_left(domains, name) % len(domains)] == name:
+                return False
+            name = name.partition(".")[2]
+        return True
 
 
 class Rule(NamedTuple):

@@ -29,6 +29,7 @@ SHAPE = re.compile(rf"\||@@|://|/.+/(?:\$|\Z)|[^\s^$#]*(?:\^|\$[a-z~]|{_COSMETIC
 _PATTERN = re.compile(r"(\|\||\||\|?://|)([^|^]*)(\^\|?|\||)")
 _WILDCARD = re.compile(r"[a-z0-9_.*-]*")
 _URL_REGEX = re.compile(r"\\/\\/|\A\^?https?\??:")
+_ESCAPE_OR_CLASS = re.compile(r"\\.|\[(?:\\.|[^]\\[])*+\]")
 _STARTS = {"||": r"(?:^|\.)", "": ""}
 _FEWEST_CHARACTERS = 3
 _NOT_DNS = "not a DNS rule"
@@ -90,7 +91,8 @@ def _each(convert: Callable[[str], T], texts: Sequence[str]) -> tuple[T, ...]:
 
 
 def _regex(body: str) -> tuple[str, int, str]:
-    if _URL_REGEX.search(body[1:-1]):
+    # A bare slash means a path, or that the last slash is a modifier's, as in `/a|b/$domain=/c/`.
+    if _URL_REGEX.search(body[1:-1]) or "/" in _ESCAPE_OR_CLASS.sub("", body[1:-1]):
         raise SkippedLineError(_NOT_DNS)
     try:
         pattern_size(body[1:-1])

@@ -11,7 +11,7 @@ NOT_A_NAME = "not a domain name"
 # The last label is not all digits, which keeps addresses out.
 _NAME = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*+(?![0-9]+\Z)[a-z0-9_-]{1,63}")
 _SINK = re.compile(r"0|0\.0\.0\.0|127(?:\.[0-9]{1,3}){3}|(?:(?:0*:){1,6}:|::|(?:0+:){7})0*1?")
-_COMMENT = re.compile(r"\s#")
+_COMMENT = re.compile(r"\s(?:[!;]|//|#(?!@?[?$%]{0,2}#+[^\s#]))")
 _LONGEST_NAME = 253
 
 
@@ -43,7 +43,7 @@ def is_sink(address: str) -> bool:
 
 
 def without_comment(line: str) -> str:
-    """Only a `#` after a space starts a comment: `a.example##.banner` must not become `a.example`."""
-    if "#" in line and (comment := _COMMENT.search(line)):
+    """A comment starts only after a space, and `a.example ##.banner` must not become `a.example` either."""
+    if (" " in line or "\t" in line) and (comment := _COMMENT.search(line)):
         return line[: comment.start()].rstrip()
     return line

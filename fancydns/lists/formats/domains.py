@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from fancydns.lists.formats.common import NOT_A_NAME, require_name, split_wildcard, without_comment
 from fancydns.lists.rules import EXACT, SUBTREE, Rule, SkippedLineError
 
-# What a hosts file says about its own machine.
-OWN_NAMES = frozenset(
+# What a hosts file, a zone or a server's configuration says about its own machine.
+LOCALHOST = frozenset(
     [
         "localhost",
         "localhost.localdomain",
@@ -14,7 +14,6 @@ OWN_NAMES = frozenset(
         "localhost4.localdomain4",
         "localhost6",
         "localhost6.localdomain6",
-        "local",
         "broadcasthost",
         "ip6-localhost",
         "ip6-loopback",
@@ -23,9 +22,9 @@ OWN_NAMES = frozenset(
         "ip6-allnodes",
         "ip6-allrouters",
         "ip6-allhosts",
-        "0.0.0.0",
     ]
 )
+OWN_NAMES = LOCALHOST | {"local", "0.0.0.0"}
 
 
 def parse(line: str) -> Sequence[Rule]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from fancydns.lists.formats import domains
-from fancydns.lists.formats.common import REDIRECT, is_sink
+from fancydns.lists.formats.common import NOT_A_NAME, REDIRECT, is_sink, without_comment
 from fancydns.lists.rules import Rule, SkippedLineError
 
 SHAPE = re.compile(r"(?:0|[0-9]{1,3}(?:\.[0-9]{1,3}){3}|[0-9a-fA-F]*:[0-9a-fA-F:.]+(?:%\w+)?)\s")
@@ -14,15 +14,27 @@ def parse(line: str) -> Sequence[Rule]:
     if not SHAPE.match(line):
         return domains.parse(line)
     address, *names = line.partition("#")[0].split()
+    if len(names) > 1:
+        names = without_comment(" ".join([address, *names])).split()[1:]
     if not names:
         raise SkippedLineError("an address with no name")
     if not is_sink(address):
         if all(name.lower() in domains.OWN_NAMES for name in names):
             return ()
         raise SkippedLineError(REDIRECT)
+    return domains.parse(names[0]) if len(names) == 1 else _several(names)
+
+
+def _several(names: Sequence[str]) -> Sequence[Rule]:
+    """One bad name does not lose the others."""
     rules: list[Rule] = []
     reason = None
     for name in names:
+        if SHAPE.match(f"{name} ") and not is_sink(name):  # two lines have run together
+            raise SkippedLineError(REDIRECT, rules)
+        if name.startswith("."):  # `ads .com` is a name with a stray space, not all of com
+            reason = NOT_A_NAME
+            continue
         try:
             rules += domains.parse(name)
         except SkippedLineError as skipped:

@@ -32,6 +32,13 @@ def blocked(text, format_name="auto", qtype=A, probes=PROBES):
         ("hosts", "127.0.0.1\tA.Example.#note", ITSELF),
         ("hosts", ":: a.example\n::1 b.example", {"a.example", "b.example"}),
         ("hosts", "0 a.example", ITSELF),
+        ("hosts", "0 a.example ! not b.example\n0 a.example ;b.example x\n0 a.example // b.example", ITSELF),
+        ("domains", "a.example ! note\nb.example\t## note", {"a.example", "b.example"}),
+        ("adblock", "||a.example^ ! note\n||localhost^", ALL),
+        ("adblock", r"/^[^/]\.example|\/ads/", {"a.example", "a.example.org", "a.examples", "b.example"}),
+        ("dnsmasq", "address=/localhost/127.0.0.1\naddress=/a.example/", ALL),
+        ("unbound", 'local-zone: "localhost." static\nlocal-zone: "a.example." static', ALL),
+        ("rpz", "localhost A 127.0.0.1\na.example CNAME .", ITSELF),
         ("hosts", "127.0.0.1 localhost localhost.localdomain\nff02::1 ip6-allnodes\n0.0.0.0 0.0.0.0", set()),
         ("hosts", "255.255.255.255 broadcasthost\nfe80::1%lo0 localhost\n0.0.0.0 a.example", ITSELF),
         ("domains", "a.example", ITSELF),
@@ -107,6 +114,12 @@ def test_what_a_line_blocks(format_name, text, expected):
     "line",
     [
         "a.example##.banner",
+        "a.example ##.banner",
+        "a.example ###banner",
+        "/a|b/$domain=/c/",
+        "/track$removeparam=/^id|example/",
+        "/ads/banner/",
+        "0.0.0.0 ads .example",
         "a.example#@#.banner",
         "a.example,b.example#?#div:has(> .ad)",
         "a.example#%#window.ads = 0",
@@ -196,6 +209,11 @@ def test_one_bad_name_does_not_lose_the_others_on_its_line():
     assert InlineList(["0.0.0.0 a.example bad/name"], "auto").report.skipped == 1
 
 
+def test_a_redirect_that_has_run_into_the_line_before_blocks_nothing():
+    assert blocked("0.0.0.0 a.example 192.0.2.9 b.example") == ITSELF
+    assert blocked("0.0.0.0 a.example 0.0.0.0 b.example") == {"a.example", "b.example"}
+
+
 def test_formats_may_be_mixed_unless_one_is_named():
     text = "0.0.0.0 b.example\n||a.example^\naddress=/ba.example/\na.examples"
     assert blocked(text) == ALL | {"b.example", "ba.example", "a.examples"}
@@ -227,6 +245,8 @@ def test_a_regex_that_would_backtrack_for_ever_is_linear():
         (["/" + "[a-z]{1000}" * 6 + "/"], "line 1: a regular expression needs more than 5,000 instructions"),
         ([f"/{n}[0-9]{{1000}}/" for n in range(300)], "need more than 250,000 instructions"),
         ([f"||n{n}.example^$dnstype=A" for n in range(20_001)], "line 20001: more than 20,000 rules with"),
+        ([f"||com^$denyallow=n{n}.com" for n in range(101)], "line 101: more than 100 rules with modifiers"),
+        (["||com^$denyallow=" + "|".join(f"n{n}.com" for n in range(100_001))], "more than 100,000 names"),
     ],
 )
 def test_limits_on_special_rules(lines, message):
