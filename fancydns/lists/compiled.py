@@ -57,9 +57,12 @@ class SavedIndex:
             self.lists = {name: SavedList(path.parent, notes) for name, notes in lists.items()}
             # Another release may read a list differently.
             self.outdated: bool = self.table.notes["release"] != __version__
-        except (KeyError, TypeError, ValueError):
+            self.layer = self._layer()
+        except Exception:  # the checksum is read later, so the notes may hold anything, even a bad pattern
             raise DamagedError(f"{path} is damaged") from None
         self.slots = {name: slot for slot, name in enumerate(self.lists)}
+
+    def _layer(self) -> Layer:
         values, sets, width = self.table.values, self.table.blob, len(self.lists) * KINDS // 8
 
         def bits_of(name: str) -> int:
@@ -67,7 +70,7 @@ class SavedIndex:
             found = values(name)
             return int.from_bytes(sets[found[0] * width : (found[0] + 1) * width]) if found else 0
 
-        self.layer = Layer(list(self.lists.values()), bits_of)
+        return Layer(list(self.lists.values()), bits_of)
 
 
 def _special_rule(rule: Sequence[Any], line_number: int, text: str) -> SpecialRule:

@@ -25,7 +25,10 @@ class Jobs:
                 self._outcomes.put(partial(done, error))
 
         thread = threading.Thread(target=run, name=name, daemon=True)
-        thread.start()
+        try:
+            thread.start()
+        except RuntimeError as error:  # at the limit on tasks; the caller must not wait for ever
+            self._outcomes.put(partial(done, error))
         self._threads = [*filter(threading.Thread.is_alive, self._threads), thread]
 
     def wake(self) -> None:

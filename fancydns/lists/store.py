@@ -77,6 +77,9 @@ class Store:
     def exists(self) -> bool:
         return os.access(self.directory, os.F_OK)
 
+    def has_text(self, copy: Copy) -> bool:
+        return os.access(text_path(self.directory, copy.key), os.F_OK)
+
     def claim(self) -> None:
         """Makes this store the directory's only writer, and reads it afresh. Raises ListError."""
         if self._lock is not None and self.exists():

@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 
-from fancydns.lists import retention
 from fancydns.lists.compilation import Compilation, Compiled
 from fancydns.lists.compiled import UNREADABLE, SavedIndex
 from fancydns.lists.fetching import Fetcher, is_file_url
@@ -15,6 +14,7 @@ from fancydns.lists.files import settled_signature
 from fancydns.lists.jobs import Jobs
 from fancydns.lists.limits import ListError
 from fancydns.lists.networks import ResolveHost
+from fancydns.lists.retention import Retention
 from fancydns.lists.store import Copy, Saved, Store
 from fancydns.lists.subscription import Subscription
 from fancydns.lists.transfer import Transfer
@@ -36,12 +36,13 @@ class Updater:
         self, config: BlocklistConfig, store: Store, resolve_host: ResolveHost, on_change: Callable[[], None]
     ) -> None:
         self.subscriptions: Mapping[str, Subscription] | None = None  # None until the objects are known
-        self.trouble: str | None = None  # why the store cannot be changed at all
+        self.trouble: str | None = None  # why no list can be updated
         self._config = config
         self._store = store
         self._fetcher = Fetcher(config, store.directory, resolve_host)
         self._on_change = on_change
         self._jobs = Jobs()
+        self._retention = Retention()
         self._thread = threading.Thread(target=self._run, name="lists", daemon=True)
         self._stopping = False
         self._downloads: dict[Subscription, Transfer] = {}
@@ -67,15 +68,11 @@ class Updater:
 
     def _run(self) -> None:
         while not self._stopping:
-            try:
-                if self.subscriptions or (self.subscriptions is not None and self._store.exists()):
-                    self._step(self.subscriptions)
-                self._announce()
-                self._jobs.wait(_TICK)
-                self._announce()
-            except Exception:  # a fault here must not end every later refresh
-                log.exception("updating the lists failed")
-                time.sleep(_TICK)
+            for task in self._step, self._announce, partial(self._jobs.wait, _TICK), self._announce:
+                try:
+                    task()
+                except Exception as error:  # a fault must neither end every later refresh nor go unseen
+                    self._give_up(_explain(error))
         self._drop_downloads({})
         if self._compilation:
             self._compilation.abort()
@@ -91,17 +88,13 @@ class Updater:
             self._announced = index
             self._on_change()
 
-    def _step(self, subscriptions: Mapping[str, Subscription]) -> None:
-        try:
-            self._store.claim()
-            self.trouble = None
-        except ListError as error:
-            self.trouble = str(error)
-            for subscription in subscriptions.values():
-                subscription.requested = False
+    def _step(self) -> None:
+        subscriptions = self.subscriptions
+        if subscriptions is None or not (subscriptions or self._store.exists()):
             return
+        self._store.claim()
         self._drop_downloads(subscriptions)
-        copies = retention.aged(self._store.saved.copies, subscriptions, time.time())
+        copies = self._retention.aged(self._store.saved.copies, subscriptions)
         if copies != self._store.saved.copies:
             self._store.note(copies)
             self._littered = True
@@ -113,6 +106,12 @@ class Updater:
         if self._littered and not (self._downloads or self._compilation):
             self._store.sweep()
             self._littered = False
+        self.trouble = None
+
+    def _give_up(self, trouble: str) -> None:
+        self.trouble = trouble
+        for subscription in (self.subscriptions or {}).values():
+            subscription.requested = False
 
     def _drop_downloads(self, subscriptions: Mapping[str, Subscription]) -> None:
         for subscription, transfer in self._downloads.items():
@@ -131,6 +130,9 @@ class Updater:
                 return
         if len(self._downloads) >= _MAX_DOWNLOADS:
             return
+        if current and not self._store.has_text(current):
+            # It was deleted and lives on only in the map. With its validators we would not get it back.
+            current, due = None, due or not subscription.error
         if self._file_changed(subscription, current) or due or subscription.requested:
             transfer = self._downloads[subscription] = subscription.transfer = Transfer()
             subscription.requested = False
@@ -168,8 +170,11 @@ class Updater:
         kept = {
             name: compiled.key
             for name, compiled in (saved.index.lists if saved.index else {}).items()
-            if retention.belongs_in_index(saved.copies.get(name), time.time())
+            if self._retention.belongs_in_index(saved.copies.get(name))
         }
+        lost = any(not self._store.has_text(saved.copies[name]) for name in kept if name in subscriptions)
+        if lost and (self._downloads or not batch):
+            return  # an index made now would be without that list
         if batch:
             self._compile_by = self._compile_by or now + _BATCH_SECONDS
             if self._downloads and now < self._compile_by:
@@ -191,10 +196,11 @@ class Updater:
             except UNREADABLE as error:
                 log.warning("compiling the lists again: %s", error)
                 index.outdated = True
-        return index.outdated or len(kept) < len(index.lists)
+        return index.outdated or len(kept) < len(index.lists) or not index.path.exists()
 
     def _compiled(self, batch: Mapping[Subscription, Copy], outcome: Compiled | Exception) -> None:
         self._compilation, self._littered = None, True
+        before = self._store.saved.index
         try:
             if isinstance(outcome, Exception):
                 raise ListError(_explain(outcome))
@@ -209,6 +215,9 @@ class Updater:
                 subscription.failed(str(error), local=True)
             return
         self._verified = self._store.saved.index
+        for name in before.lists.keys() - outcome.index.lists.keys() if before else ():
+            if cause := name in copies and outcome.refused.get(copies[name].key):
+                log.warning("list %s is out of force until it is fetched again: %s", name, cause)
         for subscription, copy in batch.items():
             if copy.key in outcome.refused:
                 subscription.may_reuse = False

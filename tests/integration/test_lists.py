@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -191,3 +192,24 @@ def test_a_full_disk_leaves_the_old_list_in_force(start_with_ads, list_server, t
         assert resolver.values(f"n{count}.ads.example") == BLOCKED
     assert refresh(many(30_000)) == ""
     wait_until_blocked(resolver, "n1.example")
+
+
+def test_no_listed_name_slips_through_refreshes_and_reloads(start_with_ads, list_server):
+    resolver = start_with_ads()
+
+    def churn():
+        for turn in range(3):
+            list_server.pages["/ads"] = f"{ADS}turn{turn}.example\n{many(20_000)}"
+            resolver.api("/lists/refresh", "POST")
+            wait_for(lambda: resolver.api("/lists")[1]["items"][0]["state"] in ("compiling", "ok"))
+            resolver.reload({"blocklist": {"ttl": 10 + turn}})  # replaces the lists' manager at its work
+            assert resolver.ctl("refresh").returncode == 0
+            wait_until_blocked(resolver, f"turn{turn}.example")
+
+    with ThreadPoolExecutor() as pool:
+        churning, asked = pool.submit(churn), 0
+        while not churning.done():
+            asked += 1
+            assert resolver.values(f"n{asked}.ads.example") == BLOCKED
+        churning.result()
+    assert asked and lists_degraded(resolver) == ""

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import signal
 import threading
 import time
@@ -7,6 +8,8 @@ import time
 import pytest
 
 from fancydns.lists import retention, subscription
+from fancydns.lists.status import safe_url
+from fancydns.lists.store import Store
 from fancydns.wire.types import A
 from tests.lab.lists_fixtures import block_list, compilers_of
 from tests.lab.waiting import wait_for
@@ -131,11 +134,12 @@ def test_validators_outlast_a_restart_but_not_an_edit_of_the_url(start_lists, li
         ("<!DOCTYPE html>\n<html>\nnew.example\n</html>\n", "HTML page"),
         ("", "the body is empty"),
         ("# nothing today\n", "the list holds no rules"),
-        ("Forbidden\n", "the list holds no rules (line 1: not a domain name: Forbidden)"),
+        ("Forbidden\n", "the list holds no rules (line 1: not a domain name)"),
+        ("Warning: no database\n<html>\nnew.example\n</html>\n", "HTML page"),
         (lambda request: request.reply(NEW.encode(), 200, {"Content-Length": 999}), "cut off"),
         (NEW + "".join(f"/a{n}b/\n" for n in range(5001)), "line 5002: more than 5,000 regular expressions"),
     ],
-    ids=["error", "html", "empty", "comments", "word", "cut-off", "limit"],
+    ids=["error", "html", "empty", "comments", "word", "late-html", "cut-off", "limit"],
 )
 def test_a_bad_refresh_keeps_the_last_good_copy(lists, list_server, start_lists, ads, page, error):
     list_server.pages["/ads"] = page
@@ -268,6 +272,63 @@ def test_an_unused_copy_outlasts_a_grace_period_and_no_more(lists, list_server, 
     wait_for(lambda: {path.name for path in copies.iterdir()} == {"lists.json", "notes.txt"})
 
 
+def test_a_copy_that_looks_long_unused_at_a_start_waits_for_its_object(lists, start_lists, ads, copies):
+    lists.manager.stop()
+    state = json.loads((copies / "lists.json").read_text())
+    state["copies"]["ads"]["unused_since"] = time.time() - 30 * 86400
+    (copies / "lists.json").write_text(json.dumps(state))
+    again = start_lists()
+    again.load(block_list("other", url=ads.spec.url + "?absent"))
+    again.want(ads)
+    assert again.blocks("old.example")
+
+
+def test_a_deleted_directory_is_filled_again_and_no_name_slips_through(start_lists, list_server, copies):
+    def page(request):
+        fresh = request.headers["If-None-Match"] == '"v1"'
+        request.reply(b"" if fresh else OLD.encode(), 304 if fresh else 200, {"ETag": '"v1"'})
+
+    def saved_again():
+        assert lists.blocks("old.example")
+        restarted = start_lists(started=False)
+        restarted.want(*lists.objects)
+        return restarted.blocks("old.example") and restarted.blocks("new.example")
+
+    lists = start_lists()
+    other = block_list("other", url=list_server.serve("/other", "other.example\n"))
+    lists.load(block_list("ads", url=list_server.serve("/ads", page)), other)
+    list_server.pages["/other"] = NEW
+    shutil.rmtree(copies.rename(copies.with_name("deleted")))
+    lists.manager.refresh("other")
+    wait_for(saved_again)
+
+
+def test_an_index_with_a_garbled_pattern_does_not_stop_the_start(start_lists, list_server, copies):
+    item = block_list("ads", url=list_server.serve("/ads", "/^old/\n"))
+    lists = start_lists()
+    lists.load(item)
+    lists.manager.stop()
+    [index] = copies.glob("*.index")
+    index.write_bytes(index.read_bytes().replace(b"^old", b"(old"))
+    again = start_lists()
+    again.load(item)
+    assert again.blocks("old.example")
+
+
+@pytest.mark.parametrize("place", [(threading.Thread, "start"), (Store, "claim")], ids=["thread", "fault"])
+def test_a_fault_in_the_updater_is_reported_and_outlived(lists, list_server, monkeypatch, place):
+    def fail(*args):
+        raise RuntimeError("can't start new thread")
+
+    list_server.pages["/ads"] = NEW
+    with monkeypatch.context() as patch:
+        patch.setattr(*place, fail)
+        lists.refresh()
+        assert "internal error (RuntimeError)" in lists.status("ads")["error"]
+    lists.refresh()
+    wait_for(lambda: lists.blocks("new.example") and not lists.degraded)
+
+
 def _garble_rows(path):
     with path.open("r+b") as file:
         file.write(b"\xff" * 600)
@@ -340,5 +401,20 @@ def test_secrets_in_a_url_reach_no_status_log_or_file(start_lists, list_server, 
     list_server.pages.clear()
     lists.refresh()
     assert lists.status("ads")["url"] == list_server.url("/***/ads.txt?***")
-    assert "HTTP 404" in caplog.text
+    list_server.pages[path] = "Unknown key: s3cret\n"
+    lists.refresh()
+    assert "HTTP 404" in caplog.text and "holds no rules" in caplog.text
     assert "s3cret" not in f"{lists.manager.statuses()}{caplog.text}{(copies / 'lists.json').read_text()}"
+
+
+@pytest.mark.parametrize(
+    ("url", "shown"),
+    [
+        ("https://lists.example/AbCdEfGhIjKlMnOpQr/ads.txt#s3cret", "https://lists.example/***/ads.txt"),
+        ("https://lists.example/ads.txt;key=s3cret", "https://lists.example/ads.txt;key=***"),
+        ("https://lists.example/dns-blocklists-main/ads.txt", "https://lists.example/dns-blocklists-main/ads.txt"),
+        ("file://me:s3cret@nas/ads.txt", "file://nas/ads.txt"),
+    ],
+)  # fmt: skip
+def test_how_a_url_is_shown(url, shown):
+    assert safe_url(url) == shown
