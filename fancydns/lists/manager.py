@@ -84,10 +84,10 @@ class ListManager:
 
     def _subscribe(self, name: str, url: str, spec: BlockListSpec) -> Subscription:
         known = self._subscriptions.get(name)
-        if known and (known.url, known.format) == (url, spec.format):
-            known.refresh = spec.refresh
-            return known
-        return Subscription(name, url, spec.format, spec.refresh)
+        if not known or (known.url, known.format) != (url, spec.format):
+            known = Subscription(name, url, spec.format, spec.refresh)
+        known.refresh, known.allows = spec.refresh, spec.action == "allow"
+        return known
 
     def _copies_in_force(self, saved: Saved) -> dict[str, str]:
         """Whose copy each list uses: its own, even from before an edit, or one that a rename left behind."""
@@ -97,7 +97,9 @@ class ListManager:
             if saved.indexed(name) and name not in self._subscriptions
         }
         chosen = {
-            name: name if saved.indexed(name) else spare.pop(subscription.source, None)
+            name: name
+            if saved.indexed(name) and subscription.may_serve(saved.copies[name])
+            else spare.pop(subscription.source, None)
             for name, subscription in self._subscriptions.items()
         }
         return {name: copy for name, copy in chosen.items() if copy}

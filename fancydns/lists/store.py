@@ -41,6 +41,7 @@ class Copy:
     updated_at: float
     checked_at: float
     unused_since: float | None = None
+    allows: bool = False  # whether its object had `action: allow` while it had this URL
 
     @property
     def key(self) -> str:

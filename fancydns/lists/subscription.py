@@ -23,6 +23,7 @@ class Subscription:
         self.format = format_name
         self.refresh = refresh
         self.source = source_of(url)
+        self.allows = False
         self.requested = False
         self.transfer: Transfer | None = None  # while it downloads
         self.candidate: Copy | None = None  # while it waits for the compiler, or is compiled
@@ -43,6 +44,10 @@ class Subscription:
         """The copy in force, unless it is from before an edit."""
         copy = saved.copies[self.name] if saved.indexed(self.name) else None
         return copy if copy and (copy.source, copy.format) == (self.source, self.format) else None
+
+    def may_serve(self, copy: Copy) -> bool:
+        """An old URL's copy stands in for the new one, unless that would block the names that it allowed."""
+        return copy.source == self.source or copy.allows == self.allows
 
     def due_in(self, saved: Saved) -> float:
         """Seconds until the next fetch."""

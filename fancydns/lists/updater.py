@@ -95,6 +95,9 @@ class Updater:
         self._store.claim()
         self._drop_downloads(subscriptions)
         copies = self._retention.aged(self._store.saved.copies, subscriptions)
+        for name, subscription in subscriptions.items():
+            if name in copies and copies[name].source == subscription.source:
+                copies[name] = replace(copies[name], allows=subscription.allows)
         if copies != self._store.saved.copies:
             self._store.note(copies)
             self._littered = True
@@ -162,7 +165,7 @@ class Updater:
             self._store.note({**saved.copies, subscription.name: outcome})
             subscription.succeeded()
         else:
-            subscription.candidate, subscription.transfer = outcome, None
+            subscription.candidate, subscription.transfer = replace(outcome, allows=subscription.allows), None
 
     def _compile_if_needed(self, subscriptions: Mapping[str, Subscription]) -> None:
         batch = {each: each.candidate for each in subscriptions.values() if each.candidate}

@@ -190,6 +190,20 @@ def test_an_edit_of_the_url_keeps_the_old_copy_until_the_new_one_loads(lists, li
     assert lists.blocks("new.example") and not lists.blocks("old.example") and not lists.degraded
 
 
+@pytest.mark.parametrize(("before", "after"), [("allow", "block"), ("block", "allow")])
+def test_an_old_copy_does_not_stand_in_for_a_list_that_does_the_opposite(
+    start_lists, list_server, ads, before, after
+):
+    lists = start_lists()
+    lists.load(block_list("ads", url=ads.spec.url, action=before))
+    assert lists.want(block_list("ads", url=list_server.url("/new"), action=before)).mask_of("ads")
+    lists.load(block_list("ads", url=list_server.url("/new"), action=after))
+    for each in lists, start_lists(started=False):
+        assert not each.want(*lists.objects).mask_of("ads")
+    assert "ads has never loaded: HTTP 404" in lists.degraded
+    assert lists.want(block_list("ads", url=ads.spec.url, action=after)).mask_of("ads")
+
+
 def test_a_new_name_or_format_needs_no_download(start_lists, list_server):
     url = list_server.serve("/ads", "*.a.example\n")
     lists = start_lists()
