@@ -1,0 +1,86 @@
+"""The setting in which samples are written, and opened again.
+
+What is stored depends on where things are: cached answers on the upstream's address, a list's copy on its URL,
+and last good objects on the bundle's path. So both happen in a network namespace, where ports can be fixed.
+"""
+
+import json
+import shutil
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from tests.lab.netns import Netns
+from tests.lab.resolver import Resolver, merged
+from tests.lab.scripts import silent
+from tests.lab.upstream import ScriptedUpstream
+
+SAMPLES = Path(__file__).parent / "samples"
+RELEASES = sorted(SAMPLES.glob("*/"))
+UPSTREAM_PORT, LIST_PORT = 5300, 8000
+NAMESPACE = "dns"
+
+_CENTURY = "36500d"
+_CONFIG = {
+    "upstreams": [f"127.0.0.1:{UPSTREAM_PORT}"],
+    "cache": {"max_ttl": _CENTURY, "serve_stale": _CENTURY},
+    "query_log": {"retention": _CENTURY},
+    "blocklist": {"allow_networks": ["127.0.0.1"]},
+    # The same path on every machine.
+    "bundles": {"paths": ["/proc/self/cwd/bundles"], "write_dir": "/proc/self/cwd/console"},
+}
+
+
+@contextmanager
+def scene():
+    """Enters the namespace, and gives its upstream, which is silent."""
+    with Netns() as netns, netns.entered(), ExitStack() as stack:
+        upstream = ScriptedUpstream(port=UPSTREAM_PORT)
+        stack.callback(upstream.close)
+        upstream.script = silent
+        yield upstream
+
+
+def resolver_in(directory, config=None):
+    return Resolver(directory, merged(_CONFIG, config or {}), prefix=["env", "--chdir", directory])
+
+
+def cluster_settings(kubeconfig):
+    return {
+        "kubeconfig": kubeconfig,
+        "namespace": NAMESPACE,
+        "records_configmap": f"{NAMESPACE}/dnsrecords",
+        "discovery": {
+            "enabled": True,
+            "zones": ["lab.example"],
+            "namespaces": [NAMESPACE],
+            "kinds": ["Ingress"],
+        },
+    }
+
+
+def restored(release, directory, config=None):
+    """A resolver, not yet started, on a copy of what `release` stored. No cluster or list server is there."""
+    for name in ("data", "bundles", "console"):
+        shutil.copytree(release / name, directory / name)
+    kubeconfig = {
+        "current-context": "gone",
+        "contexts": [{"name": "gone", "context": {"cluster": "gone", "user": "gone"}}],
+        "clusters": [{"name": "gone", "cluster": {"server": "https://127.0.0.1:6443"}}],
+        "users": [{"name": "gone", "user": {"token": "none"}}],
+    }
+    (directory / "kubeconfig").write_text(json.dumps(kubeconfig))
+    settings = cluster_settings(directory / "kubeconfig") | {"startup": "snapshot_first"}
+    return resolver_in(directory, merged({"kubernetes": settings}, config or {}))
+
+
+def facts_of(release):
+    return json.loads((release / "facts.json").read_text())
+
+
+def answers(resolver, questions):
+    """A question is `NAME TYPE CLIENT`."""
+    split = {question: question.split() for question in questions}
+    return {
+        question: sorted(resolver.values(name, qtype, source=client))
+        for question, (name, qtype, client) in split.items()
+    }
