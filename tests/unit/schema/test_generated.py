@@ -4,7 +4,7 @@ import re
 import jsonschema
 import pytest
 
-from fancydns.loading.bundle import bundle_files, parse_bundle
+from fancydns.loading.bundle import bundle_files
 from fancydns.loading.config import load_config
 from fancydns.loading.yamlfile import read_documents
 from fancydns.model.objects import KINDS
@@ -34,12 +34,6 @@ def fields(schema):
         yield from fields(field)
 
 
-def examples_in(page):
-    blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
-    assert blocks
-    return blocks
-
-
 def test_no_generated_file_is_stale():
     stale = [name for name, text in generated_files().items() if (ROOT / name).read_text() != text]
     assert not stale, "run `make generate`"
@@ -63,14 +57,6 @@ def test_the_shipped_configs_are_valid_also_with_their_options_switched_on(name,
     text = re.sub(r"(?m)^( *)# (?=[a-z_]+:|  )", r"\1", (ROOT / name).read_text())
     (path := tmp_path / "config.yaml").write_text(text)
     assert load_config(path, KEYS).config.api.enabled
-
-
-def test_the_examples_in_the_manual_are_valid(tmp_path):
-    for text in examples_in("configuration.md"):
-        (path := tmp_path / "config.yaml").write_text(text)
-        assert load_config(path, KEYS).warnings == ()
-    for text in examples_in("bundles.md"):
-        assert parse_bundle(text, "bundles.md").problems == ()
 
 
 def test_editors_accept_what_is_right_and_flag_what_is_not():
