@@ -339,6 +339,7 @@ def test_a_fault_in_the_updater_is_reported_and_outlived(lists, list_server, mon
         patch.setattr(*place, fail)
         lists.refresh()
         assert "internal error (RuntimeError)" in lists.status("ads")["error"]
+    wait_for(lambda: not lists.degraded)
     lists.refresh()
     wait_for(lambda: lists.blocks("new.example") and not lists.degraded)
 
