@@ -169,12 +169,15 @@ def test_the_fleet_page_names_the_difference_and_flushes_all(page, setup):
     expect(page.get_by_text("Dropped 2 cached answers on 2 resolvers.")).to_be_visible()
 
 
-def test_every_page_fits_a_phone(page):
+def test_every_page_fits_a_phone(page, setup):
     page.set_viewport_size({"width": 360, "height": 740})
     for title in TITLES:
         press(page, "Menu")
         go(page, title)
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, title
+    for path in ("dnszones/new", "domainrules/new", "blocklists/edit/ads", "clientgroups/edit/kids"):
+        page.goto(f"{setup.console.url}/{path}")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
 
 
 def test_the_theme_is_remembered(page):

@@ -5,6 +5,7 @@ value rather than row by row.
 """
 
 import json
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -30,6 +31,12 @@ _FITTING = """
 SELECT CAST(group_concat(CASE WHEN {test} THEN '1' ELSE '0' END, '') AS BLOB)
 FROM {table} WHERE id BETWEEN :{table}_from AND :{table}_to
 """
+_ANY_NAME = "SELECT 1 FROM names WHERE id BETWEEN :names_from AND :names_to AND name GLOB :pattern LIMIT 1"
+_NAME_LOOKUP = "(SELECT instr(names.name, :search) FROM names WHERE names.id = queries.name)"
+_SAMPLE = (
+    "SELECT avg({tests}) FROM queries WHERE id BETWEEN max(:queries_from, :queries_to - 200) AND :queries_to"
+)
+_NAMES_READ_PER_LOOKUP = 4  # they cost about the same
 _NEWEST = """
 SELECT json_group_array(id) FROM (
     SELECT id FROM queries WHERE id BETWEEN :queries_from AND :queries_to AND {tests}
@@ -98,29 +105,50 @@ def _values(wanted: Filter) -> dict[str, Any]:
         "last_id": 2**62 if wanted.before is None else wanted.before - 1,
         "since_ms": round(wanted.since * 1000),
         "until_ms": 2**62 if wanted.until is None else round(wanted.until * 1000),
+        "pattern": "*" + re.sub(r"[*?\[]", r"[\g<0>]", wanted.search or "") + "*",
         "low": low,
         "high": high,
     }
 
 
 def _search_segment(db: sqlite3.Connection, wanted: Filter, values: dict[str, Any], limit: int) -> list[int]:
-    tests = [] if values["all_in_time"] else ["time_ms >= :since_ms AND time_ms < :until_ms"]
-    shares = {}
+    # Each test of a query, with the share that it may let through. The one that turns most away goes first.
+    shares = {} if values["all_in_time"] else {"time_ms >= :since_ms AND time_ms < :until_ms": 0.0}
     for column, test in _text_tests(wanted, values):
-        (fits,) = db.execute(_FITTING.format(table=f"{column}s", test=test), values).fetchone()
-        first, last, count = fits.find(b"1"), fits.rfind(b"1"), fits.count(b"1")
-        if not count:
+        if column == "name" and _few_are_left(db, list(shares), values):
+            shares[_NAME_LOOKUP] = 1.0
+        elif (more := _number_tests(db, column, test, values)) is None:
             return []
-        start = values[f"{column}s_from"]
-        if last - first < len(fits) // 2 or count == last - first + 1 < len(fits):
-            tests.append(f"{column} BETWEEN {start + first} AND {start + last}")
-        if count <= last - first:
-            values[f"{column}_fits"] = fits
-            shares[f"substr(:{column}_fits, {column} - {start - 1}, 1) = CAST('1' AS BLOB)"] = count / len(
-                fits
-            )
-    tests += sorted(shares, key=shares.__getitem__)  # the one that turns most away goes first
+        else:
+            shares |= more
+    tests = sorted(shares, key=shares.__getitem__)
     return list(_json(db, _NEWEST.format(tests=" AND ".join(tests) or "1", limit=limit), values))
+
+
+def _few_are_left(db: sqlite3.Connection, tests: list[str], values: dict[str, Any]) -> bool:
+    """Whether to look up the names of the queries that pass `tests`, rather than read all of the segment's."""
+    share = db.execute(_SAMPLE.format(tests=" AND ".join(tests)), values).fetchone()[0] if tests else 1
+    lookups = (share or 0) * (values["queries_to"] - values["queries_from"] + 1)
+    return bool(lookups * _NAMES_READ_PER_LOOKUP < values["names_to"] - values["names_from"])
+
+
+def _number_tests(
+    db: sqlite3.Connection, column: str, test: str, values: dict[str, Any]
+) -> dict[str, float] | None:
+    """Turns a test of texts into tests of the numbers that stand for them. None if no text fits."""
+    if column == "name" and not db.execute(_ANY_NAME, values).fetchone():  # the quickest way to find none
+        return None
+    (fits,) = db.execute(_FITTING.format(table=f"{column}s", test=test), values).fetchone()
+    first, last, count = fits.find(b"1"), fits.rfind(b"1"), fits.count(b"1")
+    if not count:
+        return None
+    start, shares = values[f"{column}s_from"], {}
+    if last - first < len(fits) // 2 or count == last - first + 1 < len(fits):
+        shares[f"{column} BETWEEN {start + first} AND {start + last}"] = 0.0
+    if count <= last - first:
+        values[f"{column}_fits"] = fits
+        shares[f"substr(:{column}_fits, {column} - {start - 1}, 1) = CAST('1' AS BLOB)"] = count / len(fits)
+    return shares
 
 
 def _text_tests(wanted: Filter, values: dict[str, Any]) -> Iterator[tuple[str, str]]:

@@ -3,13 +3,14 @@
 import fcntl
 import itertools
 import os
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from fancydns.loading.bundle import bundle_files
-from fancydns.model.objects import Kind
+from fancydns.model.objects import API_GROUP, Kind
 from fancydns.model.problems import InvalidError
 from fancydns.storage.atomic import atomic_write, sync_directory
 from fancydns.web.editing.bundlefile import EditableFile
@@ -18,6 +19,7 @@ from fancydns.web.editing.store import NEW, ConflictError, Contents, Document, S
 from fancydns.web.errors import ApiError
 
 _MODE = 0o640  # The resolver is another user, and reads through the directory's group.
+_NEWER = re.compile(rf"{re.escape(API_GROUP)}/v(?!1(?![0-9]))[0-9]+.*")
 
 
 class _Batch(threading.local):
@@ -115,6 +117,8 @@ class DirectoryStore:
         file = self._file_of(ref)
         if version != (file.objects[ref].version if file else NEW):
             raise ConflictError(f"{ref} was changed by somebody else")
+        if file and _NEWER.fullmatch(str(file.objects[ref].document["apiVersion"])):
+            raise ApiError(422, f"{ref} was written for a newer fancy-dns, and is left as it is")
         return file
 
     def _unused_path(self, stem: str) -> Path:

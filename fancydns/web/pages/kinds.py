@@ -37,9 +37,8 @@ def _items(value: Any) -> list[Any]:
 
 def _some(value: Any) -> str:
     items = _items(value)
-    return ", ".join(str(item)[:80] for item in items[:3]) + (
-        f" and {len(items) - 3:,} more" if items[3:] else ""
-    )
+    shown = (text if len(text) <= 80 else f"{text[:79]}…" for text in map(str, items[:3]))
+    return ", ".join(shown) + (f" and {len(items) - 3:,} more" if items[3:] else "")
 
 
 def _is_ahead(moment: Any) -> bool:

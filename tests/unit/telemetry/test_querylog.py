@@ -80,13 +80,14 @@ def test_each_query_gets_the_time_of_the_mark_before_it(open_log):
     assert [(row["name"], now - row["time"]) for row in rows(log)] == [("c", 20), ("b", 30), ("a", 30)]
 
 
-def test_filters_and_pages_agree_with_a_plain_scan(open_log):
+@pytest.mark.parametrize("distinct", [60, 100_000])
+def test_filters_and_pages_agree_with_a_plain_scan(open_log, distinct):
     log, chance, now = open_log(), random.Random(3), int(time.time())
     sources = ["10.0.0.1", "10.0.0.12", "10.0.1.1", "fd00::1"]
     kept = []
     for number in range(1, 2001):
         fields = {
-            "name": f"n{chance.randrange(60)}.{chance.choice(['test', 'example'])}",
+            "name": f"n{chance.randrange(distinct)}.{chance.choice(['test', 'example'])}",
             "source": chance.choice(sources),
             "outcome": chance.choice(["blocked", "forwarded", "local"]),
             "group": chance.choice(["default", "kids"]),
@@ -115,7 +116,22 @@ def test_filters_and_pages_agree_with_a_plain_scan(open_log):
 
 
 @pytest.mark.parametrize(
-    "text", ["%", "_", "'", '"; DROP TABLE names; --', "\\009", "<b>", "{test}", ":search"]
+    "text",
+    [
+        "%",
+        "_",
+        "*",
+        "?",
+        "[x]",
+        "[",
+        "]",
+        "'",
+        '"; DROP TABLE names; --',
+        "\\009",
+        "<b>",
+        "{test}",
+        ":search",
+    ],
 )
 def test_a_search_is_plain_text(open_log, text):
     log = open_log()

@@ -1,4 +1,5 @@
 import json
+from contextlib import nullcontext
 
 import pytest
 
@@ -125,3 +126,21 @@ def test_a_comment_typed_for_an_item_of_a_list_is_kept_once(tmp_path):
         store.put(RULE, rule("a", "new.example"), store.get(RULE, "a").version, "# Typed\nkind: DomainRule")
     assert [path.read_text().count(comment) for comment in ("# Ours", "# Typed")] == [1, 1]
     assert domains(path) == {"a": "new.example", "b": "old.example"}
+
+
+@pytest.mark.parametrize(
+    ("version", "newer"), [("v2", True), ("v10beta1", True), ("v1", False), ("vl", False)]
+)
+def test_an_object_of_a_newer_version_is_left_alone(tmp_path, version, newer):
+    text, store = (
+        dump_documents([rule("a") | {"apiVersion": f"fancydns.io/{version}"}]),
+        DirectoryStore(tmp_path),
+    )
+    for change in (
+        lambda: save(store, rule("a", "b.example")),
+        lambda: changes.delete(store, RULE, "a", None, ""),
+    ):
+        (tmp_path / "a.yaml").write_text(text)
+        with pytest.raises(ApiError, match="newer fancy-dns") if newer else nullcontext():
+            change()
+        assert ([path.read_text() for path in tmp_path.iterdir()] == [text]) is newer
