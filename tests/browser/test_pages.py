@@ -212,6 +212,16 @@ def test_comments_survive_the_form_and_can_be_typed_as_yaml(page, setup):
     assert file.read_text() == text.replace("Why", "Why, and more") + "  domains: [b.example]  # beside\n"
 
 
+def test_a_comment_of_several_lines_keeps_them_in_the_form(page, setup):
+    path = "/objects/domainrules/lines"
+    setup.console.api(path, "PUT", obj("DomainRule", "lines", domains=["l.example"], comment="One\nTwo"))
+    start_editing(page, "Domain rules", "lines")
+    field(page, "Comment").press("Control+End")
+    page.keyboard.type("!")
+    save(page)
+    assert setup.console.api(path).json["spec"]["comment"] == "One\nTwo!"
+
+
 def test_a_read_only_key_and_a_resolvers_own_pages_offer_no_change(new_page, setup):
     for url, key in ((setup.console.url, READ_KEY), (setup.resolvers[0].url, RESOLVER_KEY)):
         page = sign_in(new_page(), url, key)

@@ -17,6 +17,13 @@ function input(field, owner, attributes, read = (text) => text.trim()) {
   });
 }
 
+/** An input would drop the line breaks of a comment that was written as YAML. */
+function text(field, owner) {
+  const value = String(owner[field.key] ?? "");
+  if (!value.includes("\n")) return input(field, owner, { type: "text" });
+  return element("textarea", { rows: 4, oninput: ({ target }) => store(owner, field.key, target.value.trim()) }, value);
+}
+
 function suggested(field, owner) {
   const options = field.key === "timezone" ? Intl.supportedValuesOf("timeZone") : field.options;
   const id = `${field.key}-options`;
@@ -108,12 +115,11 @@ function repeated(field, owner, path) {
 }
 
 const CONTROLS = {
-  text: (field, owner) => input(field, owner, { type: "text" }),
   number: (field, owner) => input(field, owner, { inputmode: "numeric", size: 10 }, number),
   clock: (field, owner) => input(field, owner, { size: 5, placeholder: "hh:mm" }),
   lines: textLines,
   records: recordTable,
-  suggested, toggle, select, choices, moment, section, repeated,
+  text, suggested, toggle, select, choices, moment, section, repeated,
 };
 
 function labelledControl(field, owner, path) {
