@@ -3,12 +3,12 @@ items:
 - apiVersion: fancydns.io/v1
   kind: AddressOverride
   metadata:
-    creationTimestamp: "2026-12-25T07:08:47Z"
+    creationTimestamp: "2026-12-25T07:13:43Z"
     generation: 1
     name: git
     namespace: dns
-    resourceVersion: "236"
-    uid: 5b5db50c-3d2e-4a3d-9205-06ec6d8cccb3
+    resourceVersion: "234"
+    uid: 35255ffc-2fe0-4bc4-bc72-4dc986e4c5e7
   spec:
     addresses:
     - 192.168.1.20
@@ -17,36 +17,36 @@ items:
 - apiVersion: fancydns.io/v1
   kind: BlockList
   metadata:
-    creationTimestamp: "2026-12-25T07:08:47Z"
+    creationTimestamp: "2026-12-25T07:13:43Z"
     generation: 1
     name: ads
     namespace: dns
-    resourceVersion: "235"
-    uid: 2c0638dc-edca-447a-a51e-517a5b6f2dc7
+    resourceVersion: "233"
+    uid: ead33ad8-ceb1-4b6c-a62a-797ae8115776
   spec:
     entries:
     - ads.example
 - apiVersion: fancydns.io/v1
   kind: ClientGroup
   metadata:
-    creationTimestamp: "2026-12-25T07:08:47Z"
+    creationTimestamp: "2026-12-25T07:13:43Z"
     generation: 1
     name: kids
     namespace: dns
-    resourceVersion: "234"
-    uid: 664ac2a0-b46e-4e46-87b7-16d836d17ffc
+    resourceVersion: "232"
+    uid: d0112ed8-c7c3-41ce-9e4b-6ba254002fd0
   spec:
     clients:
     - 127.0.0.70
 - apiVersion: fancydns.io/v1
   kind: DNSZone
   metadata:
-    creationTimestamp: "2026-12-25T07:08:47Z"
+    creationTimestamp: "2026-12-25T07:13:43Z"
     generation: 1
     name: home
     namespace: dns
-    resourceVersion: "232"
-    uid: a15a21ad-4694-477f-b9e2-8dfdb4442104
+    resourceVersion: "231"
+    uid: 9e65a9b7-297b-4e63-b1b0-798f8120e82a
   spec:
     records:
     - name: nas
@@ -57,12 +57,12 @@ items:
 - apiVersion: fancydns.io/v1
   kind: DomainRule
   metadata:
-    creationTimestamp: "2026-12-25T07:08:47Z"
+    creationTimestamp: "2026-12-25T07:13:43Z"
     generation: 1
     name: games
     namespace: dns
-    resourceVersion: "237"
-    uid: 0d9d5d62-28fc-46d5-8d34-b81c80909837
+    resourceVersion: "235"
+    uid: 4d94a13e-f1df-468a-a562-a29e6fbaf1b2
   spec:
     action: block
     domains:
@@ -72,12 +72,12 @@ items:
 - apiVersion: fancydns.io/v1
   kind: DomainRule
   metadata:
-    creationTimestamp: "2026-12-25T07:08:47Z"
+    creationTimestamp: "2026-12-25T07:13:43Z"
     generation: 2
     name: spoiled
     namespace: dns
-    resourceVersion: "244"
-    uid: 0f7d0554-b835-4b66-846a-b3a8dec7cd71
+    resourceVersion: "242"
+    uid: b1ae870d-f276-4a35-8dd8-e19b53317ac5
   spec:
     action: block
     domains:
