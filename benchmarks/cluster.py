@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 
 import dns.exception
-from benchmarks.lists import name_of, write_names
 
+from benchmarks.lists import name_of, write_names
 from benchmarks.manual import percentile, table
 from benchmarks.processes import memory_mb, settled_cpu_seconds
 from tests.lab.kube import Cluster

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from struct import pack
 
 from benchmarks.lists import name_of as listed_name
-
 from fancydns.wire.names import to_wire
 from tests.lab.objects import document, group, rule, zone
 
