@@ -43,7 +43,7 @@ def own_content(
 ) -> Content:
     """Packs records to follow a question for `name`."""
     records, counts = (*answer, *authority), (len(answer), len(authority), 0)
-    pieces = []
+    pieces: list[bytes] = []
     for owner, rtype, ttl, rdata in records:
         if owner != name:
             return Content(rcode, flags, counts, _packed(name, records))
