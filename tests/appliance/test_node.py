@@ -256,12 +256,13 @@ def test_invalid_settings_replace_nothing(host, deployment):
     assert host.run("cat /etc/fancy-dns/*.yaml /etc/fancy-dns/*.env").stdout == before
 
 
-def test_settings_that_the_resolver_refuses_are_taken_back(site, host, deployment):
-    before = host.path(CONFIG).read_text()
-    run = deployment.play(check=False, extra_config={"api": {"listen": ["127.0.0.1:22"]}})
+@pytest.mark.parametrize("keys", [{}, {"api_key": "another-key-0123456789"}], ids=["reload", "restart"])
+def test_settings_that_the_resolver_refuses_are_taken_back(site, host, deployment, keys):
+    before = host.run("cat /etc/fancy-dns/*.yaml /etc/fancy-dns/*.env").stdout
+    run = deployment.play(check=False, extra_config={"api": {"listen": ["127.0.0.1:22"]}}, **keys)
     assert run.returncode != 0
     assert "bind: address already in use" in run.stdout
-    assert host.path(CONFIG).read_text() == before
+    assert host.run("cat /etc/fancy-dns/*.yaml /etc/fancy-dns/*.env").stdout == before
     assert site.dig(CLUSTER_NAME) == [CLUSTER_ADDRESS]
 
 

@@ -18,20 +18,27 @@
       changed_when: false
 
     # Left in place, the refused config would stop the next boot, and a rerun would see nothing to do.
-    - name: Put back the config that worked
+    # The environment goes back with it, as the old config may use a variable that the new one lacks.
+    - name: Put back the settings that worked
       ansible.builtin.copy:
-        content: "{{ _fancy_dns_old.results[2].content | b64decode }}"
-        dest: /etc/fancy-dns/config.yaml
+        content: "{{ item.content | b64decode }}"
+        dest: /etc/fancy-dns/{{ item.item }}
         owner: root
         group: root
-        mode: "0644"
-      when: _fancy_dns_config.changed and _fancy_dns_installed
+        mode: "{{ '0600' if item.item.endswith('.env') else '0644' }}"
+      loop: "{{ _fancy_dns_old.results | selectattr('content', 'defined') | list }}"
+      register: _fancy_dns_put_back
+      no_log: true
+      diff: false
+      when: _fancy_dns_installed
 
-    - name: Run the resolver on that config
+    - name: Run the resolver on those settings
       ansible.builtin.systemd_service:
         name: fancy-dns
-        # This starts it, if it has stopped.
-        state: reloaded
+        # Either starts it, if it has stopped.
+        state: "{{ 'restarted' if 'fancy-dns.env' in _fancy_dns_names else 'reloaded' }}"
+      vars:
+        _fancy_dns_names: "{{ _fancy_dns_put_back.results | select('changed') | map(attribute='item.item') | list }}"
       failed_when: false
       when: _fancy_dns_installed
 

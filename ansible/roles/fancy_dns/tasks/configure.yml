@@ -75,7 +75,6 @@
     owner: root
     group: root
     mode: "0644"
-  register: _fancy_dns_config
   notify: Reload fancy-dns
 
 - name: Configure the console

@@ -2,7 +2,7 @@
 - name: Read the keys and the config that are in force
   ansible.builtin.slurp:
     src: /etc/fancy-dns/{{ item }}
-  loop: [fancy-dns.env, console.env, config.yaml]
+  loop: [fancy-dns.env, console.env, config.yaml, console.yaml]
   register: _fancy_dns_old
   no_log: true
   failed_when: false
