@@ -139,7 +139,8 @@ def test_doctor_finds_missing_rights_a_short_lived_token_and_a_refused_one(kube,
     assert "cannot list and watch dnszones in default" in told
     assert "discovery-rbac.yaml" in told and "the token expires" in told
     kube.cluster.write_kubeconfig(kubeconfig, "revoked")
-    assert "Unauthorized" in doctor(resolver)["credentials"]
+    told = doctor(resolver)["credentials"]
+    assert "Unauthorized" in told and "refill it from `fancy-dnsctl export`" in told
     kubeconfig.unlink()
     assert "no usable Kubernetes credentials" in doctor(resolver)["credentials"]
 

@@ -58,7 +58,13 @@ def check_crds(host: Host) -> Iterator[Result]:
 
 
 def _no_way_in(error: ClusterError) -> Result:
-    if error.status in (401, 403):
+    if error.status == 401:
+        # With new credentials, the resolver would follow an empty cluster and drop its objects.
+        return finding(
+            str(error),
+            f"if the cluster was rebuilt, refill it from `fancy-dnsctl export`; then {_NEW_KUBECONFIG}",
+        )
+    if error.status == 403:
         return finding(str(error), _NEW_KUBECONFIG)
     if "certificate" in error.cause:
         return finding(str(error), "put the certificate right first")
