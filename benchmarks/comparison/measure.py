@@ -142,7 +142,9 @@ class Bench:
 
 
 def _check_answers(server, world, filtering):
-    """dnsperf sees only the response codes."""
+    """dnsperf sees only the response codes. A query log that dropped entries would be degraded."""
+    if server.resolver and (degraded := server.resolver.degraded()):
+        raise RuntimeError(f"the resolver is degraded: {degraded}")
     expected = [(world.cached(), UPSTREAM_ADDRESS), (world.local(), LOCAL_ADDRESS)]
     for names, address in expected + [(world.blocked(), "0.0.0.0")] * filtering:
         for name in random.sample(names, 10):

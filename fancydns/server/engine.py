@@ -7,6 +7,7 @@ from functools import partial
 from ipaddress import ip_address
 from pathlib import Path
 
+from fancydns.host.scheduling import prefer_short_turns
 from fancydns.host.systemd import Systemd
 from fancydns.model.config import Config, Upstream
 from fancydns.model.health import Health
@@ -52,6 +53,7 @@ class Engine:
         self._listeners.start()
         if seconds := self._systemd.watchdog_seconds:
             self._loop.call_every(seconds / 4, self._prove_alive)
+        self._loop.post(prefer_short_turns)
         self._loop.start()
 
     def prepare_listeners(self, config: Config) -> listeners.Plan:

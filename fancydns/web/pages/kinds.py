@@ -73,7 +73,8 @@ def _rule_effect(spec: Spec) -> str:
 
 
 def _group_options(spec: Spec) -> str:
-    lists = "Lists paused" if _is_ahead(spec.get("pausedUntil")) else "Lists on"
+    # Only what the object says: a pause from the overview belongs to the resolver, and shows there.
+    lists = "Lists paused" if _is_ahead(spec.get("pausedUntil")) else "Uses the lists"
     options = ["Lists off" if spec.get("blocking") is False else lists]
     options += ["safe search"] if spec.get("safeSearch") else []
     options += [f"upstreams “{spec['upstreamSet']}”"] if spec.get("upstreamSet") else []
