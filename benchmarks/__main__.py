@@ -12,7 +12,7 @@ SECTIONS = ["comparison", *OTHER_SECTIONS]
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"any of: {', '.join(SECTIONS)} (all)")
-    parser.add_argument("--rounds", type=int, default=5, help="of the comparison (5)")
+    parser.add_argument("--rounds", type=int, default=3, help="of the comparison (3)")
     parser.add_argument("--seconds", type=float, default=2, help="for each run of the comparison (2)")
     parser.add_argument(
         "--workloads", nargs="+", choices=measure.WORKLOADS, help="only these; writes nothing"

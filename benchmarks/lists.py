@@ -19,7 +19,7 @@ from pathlib import Path
 import dns.message
 import dns.rcode
 
-from benchmarks import manual
+from benchmarks import manual, stalls
 from benchmarks.processes import status_field
 from fancydns.lists.offline import index_for
 from fancydns.model.config import BlocklistConfig
@@ -229,6 +229,7 @@ def measure_refresh(directory, size, rate):
             resolver.port, queries, "-v", "-Q", str(rate), "-q", "5000", "-t", "2", "-l", "3600"
         )
         with (
+            stalls.watching() as stalled,
             (directory / "replies").open("w") as out,
             subprocess.Popen(command, stdout=out, stderr=subprocess.DEVNULL) as load,
         ):
@@ -243,7 +244,8 @@ def measure_refresh(directory, size, rate):
                 load.send_signal(signal.SIGINT)
     text = (directory / "replies").read_text()
     replies = re.findall(r"^> (\w+) \S+ A ([0-9.]+)$", text, re.MULTILINE)
-    latencies = sorted(float(latency) * 1000 for _, latency in replies)
+    in_order = [float(latency) * 1000 for _, latency in replies]
+    latencies, unstalled = sorted(in_order), stalls.outside(stalled, in_order, began, rate)
     return {
         "names": size,
         "rate": rate,
@@ -254,6 +256,8 @@ def measure_refresh(directory, size, rate):
         "p50_ms": manual.percentile(latencies, 0.5),
         "p99_ms": manual.percentile(latencies, 0.99),
         "max_ms": latencies[-1],
+        "stalls": len(stalled),
+        "unstalled_p99_ms": manual.percentile(unstalled, 0.99),
     }
 
 
@@ -287,6 +291,8 @@ REFRESH_COLUMNS = {
     "p50": "{p50_ms:.2f} ms",
     "p99": "{p99_ms:.2f} ms",
     "Slowest": "{max_ms:.0f} ms",
+    "Stalls of the machine": "{stalls}",
+    "p99 outside them": "{unstalled_p99_ms:.2f} ms",
 }
 
 

@@ -3,8 +3,11 @@
 import re
 import subprocess
 import tempfile
+import time
+from contextlib import nullcontext
 from dataclasses import dataclass
 
+from benchmarks import stalls
 from benchmarks.comparison.world import CLIENT
 from benchmarks.processes import settled_cpu_seconds
 from tests.lab.programs import require
@@ -15,7 +18,8 @@ class Run:
     microseconds: float  # of CPU, a query
     per_second: float
     lost: int
-    latencies_ms: list[float]  # only at a fixed rate
+    latencies_ms: list[float]  # these two only at a fixed rate
+    unstalled_ms: list[float]
 
 
 def run(server, queries, *, mode="udp", seconds=None, once=False, rate=None):
@@ -40,7 +44,8 @@ def run(server, queries, *, mode="udp", seconds=None, once=False, rate=None):
     command += ["-n", 1] if once else []
     command += ["-Q", rate, "-q", 2000, "-v"] if rate else []
     before = settled_cpu_seconds(server.pid)
-    with tempfile.TemporaryFile("w+") as output:
+    with tempfile.TemporaryFile("w+") as output, stalls.watching() if rate else nullcontext([]) as stalled:
+        began = time.monotonic()
         subprocess.run(list(map(str, command)), stdout=output, stderr=output, check=True)
         output.seek(0)
         report = output.read()
@@ -57,4 +62,5 @@ def run(server, queries, *, mode="udp", seconds=None, once=False, rate=None):
         figure("Queries per second"),
         int(figure("Queries lost")),
         latencies,
+        stalls.outside(stalled, latencies, began, rate),
     )

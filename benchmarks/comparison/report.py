@@ -81,6 +81,7 @@ def _mixed(figures):
             name,
             with_spread([run.microseconds for run in runs]),
             *(with_spread([percentile(run.latencies_ms, share) for run in runs], 2) for share in (0.5, 0.99)),
+            f"{percentile([each for run in runs for each in run.unstalled_ms], 0.99):.2f}",
             f"{sum(run.lost for run in runs):,}",
             f"{figures.memory_mb[name]:.0f} MB",
             f"{figures.start_seconds[name]:.2f} s",
@@ -88,7 +89,9 @@ def _mixed(figures):
         for name in SERVERS
         if (runs := figures.runs.get(("mixed", name)))
     ]
-    return table(["Server", "CPU, µs", "p50, ms", "p99, ms", "Lost", "Memory", "Start"], rows)
+    return table(
+        ["Server", "CPU, µs", "p50, ms", "p99, ms", "p99 outside stalls, ms", "Lost", "Memory", "Start"], rows
+    )
 
 
 def chart(figures):

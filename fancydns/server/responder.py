@@ -31,7 +31,7 @@ Send = Callable[[bytes | None], None]
 
 _CACHES = ("cache", "valkey")
 _NO_REASON = Reason()
-_LOG_FLUSH_SECONDS = 0.2
+_LOG_FLUSH_SECONDS = 0.05
 
 
 class Settings(NamedTuple):
