@@ -6,6 +6,8 @@ def test_a_burst_of_changes_makes_one_rebuild():
     for _ in range(1000):
         inbox.changed()
     assert [inbox.take(5), inbox.take(0.1)] == ["rebuild", "idle"]
+    inbox.changed()
+    assert inbox.take(5) == "rebuild"
 
 
 def test_a_reload_and_a_stop_come_in_order():
