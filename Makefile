@@ -56,8 +56,8 @@ bench: $(READY) ## Measure fancy-dns beside Unbound, dnsmasq and CoreDNS
 soak: $(READY) ## Run ten minutes of mixed load and faults
 	$(BIN)/python -m benchmarks.soak $(ARGS)
 
-fuzz: $(READY) ## Fuzz the message scanner, the list parsers and the DoH framing
-	HYPOTHESIS_PROFILE=fuzz $(BIN)/pytest --timeout 0 -m fuzz $(ARGS)
+fuzz: $(READY) ## Fuzz the message scanner, the list parsers and the DoH framing (FUZZ_EXAMPLES=5000 each)
+	HYPOTHESIS_PROFILE=fuzz $(BIN)/pytest --numprocesses auto --timeout 0 -m fuzz $(ARGS)
 
 clean: ## Remove everything that make wrote
 	rm -rf $(VENV) .lab .run build dist

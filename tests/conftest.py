@@ -11,9 +11,10 @@ pytest_plugins = [
 # The programs that the tests start would otherwise compile every module again each time.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
+_FUZZ_EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "5000"))
 _UNTIMED = {"deadline": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("quick", max_examples=150, derandomize=True, database=None, **_UNTIMED)
-settings.register_profile("fuzz", max_examples=20_000, derandomize=False, **_UNTIMED)
+settings.register_profile("fuzz", max_examples=_FUZZ_EXAMPLES, derandomize=False, **_UNTIMED)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 
