@@ -36,8 +36,8 @@ _TARGETS = {name: target for target, names in _SERVICES.items() for name in name
 _COUNTRY = r"(?:com|(?:com?\.)?[a-z]{2})"
 _GOOGLE = re.compile(rf"(?:www\.)?google\.(?:{_COUNTRY}|cat)")
 _GOOGLE_TARGET = "forcesafesearch.google.com"
-_YANDEX = re.compile(rf"(?:www\.)?(?:yandex\.{_COUNTRY}|ya\.ru)")
-# Yandex publishes an address for its family search, not a name.
+_YANDEX = re.compile(rf"(?:www\.)?(?:yandex\.(?:{_COUNTRY}|net|org)|ya\.ru|xn--d1acpjx3f\.xn--p1ai)")
+# Yandex publishes an address for its family search, not a name. The xn-- name is its own in Cyrillic.
 _YANDEX_ADDRESS = IPv4Address("213.180.193.56")
 
 

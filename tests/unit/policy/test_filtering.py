@@ -201,8 +201,9 @@ class TestSafeSearch:
     def test_their_other_names_are_left(self, question):
         assert ask(compiled(group("default", safeSearch=True)), question).outcome == "forwarded"
 
-    def test_yandex_has_an_address(self):
-        assert values(ask(compiled(group("default", safeSearch=True)), "yandex.ru")) == ["213.180.193.56"]
+    @pytest.mark.parametrize("name", ["yandex.ru", "yandex.net", "www.yandex.org", "xn--d1acpjx3f.xn--p1ai"])
+    def test_yandex_has_an_address(self, name):
+        assert values(ask(compiled(group("default", safeSearch=True)), name)) == ["213.180.193.56"]
 
     def test_a_blocked_engine_stays_blocked(self):
         policy = compiled(group("default", safeSearch=True), block_list("video", "www.youtube.com"))
