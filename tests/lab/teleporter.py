@@ -5,6 +5,7 @@ import json
 import sqlite3
 import tarfile
 import zipfile
+from contextlib import closing
 
 STAMPS = {"date_added": 1700000000, "date_modified": 1700000000}
 DEFAULT, KIDS, STRICT, OFF, UNUSED = range(5)
@@ -107,13 +108,20 @@ def version_5(directory, list_url):
     return write_tar(directory / "pi-hole-teleporter.tar.gz", files)
 
 
+def gravity(list_url=None, **replaced):
+    """Version 6's database. With no URL its one list is disabled."""
+    tables = _tables(list_url or "https://lists.example/ads.txt") | replaced
+    tables["adlist"][0]["enabled"] = int(bool(list_url))
+    with closing(sqlite3.connect(":memory:")) as database:
+        for name, rows in tables.items():
+            database.execute(f'CREATE TABLE "{name}" ({", ".join(rows[0])})')
+            insert = f'INSERT INTO "{name}" VALUES ({", ".join("?" * len(rows[0]))})'
+            database.executemany(insert, [tuple(row.values()) for row in rows])
+        database.commit()
+        return database.serialize()
+
+
 def version_6(directory, list_url):
-    database = sqlite3.connect(":memory:")
-    for name, rows in _tables(list_url).items():
-        database.execute(f'CREATE TABLE "{name}" ({", ".join(rows[0])})')
-        marks = ", ".join("?" * len(rows[0]))
-        database.executemany(f'INSERT INTO "{name}" VALUES ({marks})', [tuple(row.values()) for row in rows])
-    database.commit()
     settings = f"""
         [dns]
         upstreams = ["10.20.0.1", "fd20::1#5335"]
@@ -138,7 +146,6 @@ def version_6(directory, list_url):
         "etc/hosts": ETC_HOSTS,
         "etc/pihole/dhcp.leases": "1700000000 aa:bb:cc:dd:ee:02 10.20.0.77 phone *\n",
         "etc/dnsmasq.d/99-mine.conf": EXTRA,
-        "etc/pihole/gravity.db": database.serialize(),
+        "etc/pihole/gravity.db": gravity(list_url),
     }
-    database.close()
     return write_zip(directory / "pi-hole-teleporter.zip", files)

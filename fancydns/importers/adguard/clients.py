@@ -122,9 +122,7 @@ class Clients:
             return {
                 client.group for client in self.all if any(is_inside(own, network) for own in client.networks)
             }
-        return {
-            client.group for client in self.all if client.name == text or f"id:{text}" in client.other_ids
-        }
+        return {client.group for client in self.all if client.name == text}
 
     def tagged(self, tag: str) -> set[str]:
         return {client.group for client in self.all if tag in client.tags}
@@ -135,5 +133,11 @@ class Clients:
             spec = {"comment": client.name, "clients": ids or None, **client.options}
             if client is not self._default or any(value is not None for value in client.options.values()):
                 self._migration.add_named("ClientGroup", client.group, spec)
+        by_mac = [client for client in self.all if any(text[:3] != "id:" for text in client.other_ids)]
+        if any(other.networks for client in by_mac for other in self.all if other is not client):
+            self._migration.remark(
+                "a device that is one client by MAC and another by address goes by its MAC; "
+                "AdGuard Home took the address"
+            )
         if self._sets:
             self._migration.configure("upstream_sets", self._sets)

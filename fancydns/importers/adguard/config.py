@@ -36,8 +36,12 @@ def import_adguard(path: Path) -> Migration:
     _carry_blocking(filtering, migration)
     clients = Clients(entries, filter_options(filtering, "all clients", migration), zones, migration)
     _carry_filters(root, filtering.text("filters_update_interval", "24"), migration)
-    carry_rules(root.texts("user_rules"), clients, names, migration)
+    hosts_answer = filtering.text("blocking_mode", "default") == "default"
+    carry_rules(root.texts("user_rules"), hosts_answer, clients, names, migration)
     _carry_rewrites(filtering, names, migration)
+    unfiltered = [client.group for client in clients.all if client.options["blocking"] is False]
+    if unfiltered and filtering.sections("rewrites"):
+        migration.remark(f"the rewrites also answer {', '.join(unfiltered)}, for which filtering is off")
     clients.write()
     names.write()
     zones.write()
@@ -72,7 +76,10 @@ def _carry_dns(dns: Settings, zones: ForwardZones, migration: Migration) -> None
 
 
 def _carry_blocking(filtering: Settings, migration: Migration) -> None:
-    if not filtering.flag("protection_enabled", True):
+    paused = filtering.text("protection_disabled_until")
+    if paused:
+        migration.drop(f"the pause until {paused}", "`fancy-dnsctl pause` starts one")
+    if not (filtering.flag("protection_enabled", True) or paused):
         migration.configure("blocklist.enabled", False)
     mode = filtering.text("blocking_mode", "default")
     if mode in _MODES:

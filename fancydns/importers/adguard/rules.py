@@ -20,6 +20,8 @@ _MODIFIERS = re.compile(r"(.*)\$(~?[a-z]+(?:[=,].*)?)")
 _COMMA = re.compile(r"(?<!\\),")
 _BAR = re.compile(r"(?<!\\)\|")
 _ONE_NAME = re.compile(r"(\|\||\||)((?:\*\.)?[\w.-]+)\^?\|?")
+# A list skips these as slips. Among one's own rules they are meant, mostly to shut out one client.
+_EVERY_NAME = re.compile(r"\A(@@)?\|{0,2}\*\^?\Z")
 _BLOCKING_REWRITE = re.compile(r"(REFUSED|NXDOMAIN|NOERROR)(;;)?|0\.0\.0\.0|::")
 
 Groups = tuple[str, ...] | None
@@ -48,7 +50,10 @@ def _values(text: str) -> list[tuple[bool, str]]:
     ]
 
 
-def carry_rules(lines: list[str], clients: Clients, names: LocalNames, migration: Migration) -> None:
+def carry_rules(
+    lines: list[str], hosts_answer: bool, clients: Clients, names: LocalNames, migration: Migration
+) -> None:
+    """A hosts line gives its address only in the default blocking mode, and blocks in the others."""
     rules = [_parse(line) for line in lines if not line.startswith(("!", "#"))]
     for rule in rules:
         for _, value in _values(rule.modifiers.get("client", "")):
@@ -63,7 +68,7 @@ def carry_rules(lines: list[str], clients: Clients, names: LocalNames, migration
         try:
             rule = _parse(line)
             groups = _groups(rule, clients)
-            entry = _entry(rule, groups, names, migration)
+            entry = _entry(rule, groups, hosts_answer, names, migration)
         except ValueError as error:
             migration.drop(f"rule {line}", str(error))
             entry = None
@@ -90,10 +95,15 @@ def _groups(rule: _Rule, clients: Clients) -> Groups:
     return None if groups == everybody else tuple(sorted(groups))
 
 
-def _entry(rule: _Rule, groups: Groups, names: LocalNames, migration: Migration) -> str | None:
+def _entry(
+    rule: _Rule, groups: Groups, hosts_answer: bool, names: LocalNames, migration: Migration
+) -> str | None:
     """The line for a list, or None if the rule has become local names."""
     first, *hosts = rule.body.partition("#")[0].split() or [""]
     if hosts and (network := as_network(first)) and not network.network_address.is_unspecified:
+        if not hosts_answer:
+            migration.remark(f"{rule.text} blocks, as it did in this blocking mode")
+            return " ".join(["0.0.0.0", *hosts])
         for host in hosts:
             names.add(host, first)
         return None
@@ -106,13 +116,14 @@ def _entry(rule: _Rule, groups: Groups, names: LocalNames, migration: Migration)
             return None
         migration.remark(f"{rule.text} blocks in the way of blocklist.mode")
     modifiers = ",".join(f"{key}={value}" if value else key for key, value in rule.modifiers.items())
-    return f"{rule.body}${modifiers}" if modifiers else rule.body
+    body = _EVERY_NAME.sub(r"\1/./", rule.body)
+    return f"{body}${modifiers}" if modifiers else body
 
 
 def _override(rule: _Rule, rewrite: str, groups: Groups, names: LocalNames) -> None:
     target = _ONE_NAME.fullmatch(rule.body)
     answer = re.sub("^NOERROR;(A|AAAA|CNAME);", "", rewrite)
-    if target is None or ";" in answer or answer.isupper() or rule.modifiers.keys() - {"important"}:
+    if target is None or re.fullmatch("[A-Z]*|.*;.*", answer) or rule.modifiers.keys() - {"important"}:
         raise ValueError("only a rewrite of a name to an address or to another name has a counterpart")
     start, name = target.groups()
     names.add(name, answer, groups=groups)

@@ -57,8 +57,7 @@ class Profiles:
                 for other in {**self._blocking, **self._upstream_sets}
                 if any(is_inside(network, outer) for outer in self._networks(other))
             ]
-            # For upstreams, a name or an address beats a network.
-            matching.sort(key=lambda other: -max(found.prefixlen for found in self._networks(other)))
+            matching.sort(key=_upstream_rank)
             self._join(client_text(network), matching)
         if as_network(pattern):
             return
@@ -92,6 +91,12 @@ class Profiles:
                 self._migration.add_named(
                     "ClientGroup", name, {"clients": clients, "upstreamSet": profile.upstream_set}
                 )
+
+
+def _upstream_rank(pattern: str) -> float:
+    """For upstreams an address comes first, then a name, then the smallest network."""
+    network = as_network(pattern)
+    return network.num_addresses if network else 1.5
 
 
 def _title(profile: _Profile) -> str:

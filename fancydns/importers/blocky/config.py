@@ -15,10 +15,12 @@ from fancydns.importers.zonefile import ZoneRecord, read_records, record_sets
 
 _SCHEMES = {"tcp+udp": "", "tcp-tls": "tls://", "https": "https://", "quic": "quic://"}
 _MODES = {"zeroip": "null_ip", "nxdomain": "nxdomain", "refused": "refused"}
+_LOOPBACK = re.compile(r"\s*(127\.|::1\s)")
+_TELLTALE_KEYS = ("upstreams", "upstream", "blocking", "customDNS", "conditional", "hostsFile")
 
 
 def import_blocky(path: Path, timezone: str | None = None) -> Migration:
-    root = Settings.from_yaml(path, "a Blocky config", "upstreams", "upstream", "blocking", "customDNS")
+    root = Settings.from_yaml(path, "a Blocky config", *_TELLTALE_KEYS)
     migration = Migration()
     blocking = root.section("blocking")
     by_pattern = blocking.section("clientGroupsBlock")
@@ -107,9 +109,17 @@ def _carry_custom(custom: Settings, file: str, names: LocalNames, migration: Mig
     """A custom name stands for all below it too."""
     ttl = _duration(custom.text("customTTL", "1h"))
     mapping = custom.section("mapping")
-    answers = [(name, answer, ttl) for name in mapping for answer in _commas(mapping.texts(name))]
+    zone = list(read_records(custom.text("zone"), f"{file}: customDNS.zone"))
+    in_zone = {record.name.to_text(omit_final_dot=True).lower() for record in zone}
+    answers: list[tuple[str, str, str]] = []
+    for name in mapping:
+        addresses = _commas(mapping.texts(name))
+        if name.lower().rstrip(".") in in_zone:
+            migration.drop(f"the mapping of {name}", "Blocky took that name from customDNS.zone alone")
+        else:
+            answers += [(name, address, ttl) for address in addresses]
     others: dict[str, list[ZoneRecord]] = {}
-    for record in read_records(custom.text("zone"), f"{file}: customDNS.zone"):
+    for record in zone:
         name = record.name.to_text(omit_final_dot=True)
         if record.type in ("A", "AAAA", "CNAME"):
             answers.append((name, record.rdata.to_text(), str(record.ttl)))
@@ -131,8 +141,10 @@ def _carry_custom(custom: Settings, file: str, names: LocalNames, migration: Mig
 
 def _carry_hosts(hosts: Settings, names: LocalNames, migration: Migration) -> None:
     ttl = _duration(hosts.text("hostsTTL", "1h"))
+    no_loopback = hosts.flag("filterLoopback")
     for source in hosts.texts("sources", strip=False) + hosts.texts("filePath"):
         if "\n" in source:
-            names.read_hosts(source.split("\n"), "hostsFile.sources", ttl)
+            lines = ("" if no_loopback and _LOOPBACK.match(line) else line for line in source.split("\n"))
+            names.read_hosts(lines, "hostsFile.sources", ttl)
         else:
             migration.drop(f"hosts file {source}", "bring it over with `fancy-dnsctl import hosts`")

@@ -19,7 +19,7 @@ def carry_lists(blocking: Settings, profiles: Profiles, timezone: str | None, mi
             "Blocky's schedules were in its server's time, and here are in UTC; --timezone names another"
         )
     for group in dict.fromkeys([*deny, *allow]):
-        shared = {**profiles.scope(group), **_schedule(blocking, group, timezone or "UTC")}
+        shared = {**profiles.scope(group), **_schedule(blocking, group, timezone or "UTC", migration)}
         for sources, action in (
             (deny.texts(group, strip=False), None),
             (allow.texts(group, strip=False), "allow"),
@@ -50,13 +50,19 @@ def _refresh(blocking: Settings, migration: Migration) -> str:
     return f"{period}m" if period.isdecimal() else period
 
 
-def _schedule(blocking: Settings, group: str, timezone: str) -> Spec:
+def _schedule(blocking: Settings, group: str, timezone: str, migration: Migration) -> Spec:
     windows = []
-    for name in blocking.section("listSchedules").texts(group):
+    names = blocking.section("listSchedules").texts(group)
+    for name in names:
         times = blocking.section("schedules").section(name)
         start, end = times.text("start", "00:00"), times.text("end", "24:00")
-        windows.append({"days": times.texts("weekdays"), "from": start, "to": end})
-    return {"schedule": {"timezone": timezone, "windows": windows}} if windows else {}
+        if start == end:  # here that would be 24 hours
+            migration.drop(f"schedule {name} of {group}", "it ends as it starts, so it was never active")
+        else:
+            windows.append({"days": times.texts("weekdays"), "from": start, "to": end})
+    if windows:
+        return {"schedule": {"timezone": timezone, "windows": windows}}
+    return {"enabled": False} if names else {}
 
 
 def _entries(line: str, group: str, migration: Migration) -> list[str]:
@@ -72,7 +78,8 @@ def _entries(line: str, group: str, migration: Migration) -> list[str]:
             raise ValueError("answers are not blocked by their addresses")
         if len(fields) > 1 and not as_network(fields[0]):
             raise ValueError("expected a name, a wildcard, a regex or a line of a hosts file")
-        names = fields[1:] or fields
+        # Blocky takes `||name^` for the name alone.
+        names = fields[1:] or [name.removeprefix("||").removesuffix("^") for name in fields]
         return [
             f"||{host_name(name[2:])}^" if name.startswith("*.") else f"|{host_name(name)}^" for name in names
         ]

@@ -6,6 +6,7 @@ import re
 
 from fancydns.importers.local_names import LocalNames
 from fancydns.importers.migration import Migration, Spec, why_invalid
+from fancydns.importers.networks import as_network
 from fancydns.importers.pihole.tables import Item
 
 _DEFAULT_ID = 0
@@ -25,6 +26,7 @@ class Combinations:
         self._clients: dict[frozenset[int], list[str]] = {default: []}
         self._clients |= {frozenset({number}): [] for number in self._groups}
         self._comments: dict[frozenset[int], list[str]] = {}
+        self._networks = [network for client in clients if (network := as_network(client.text))]
         for client in clients:
             combination = frozenset(client.groups & self._groups.keys())
             if found := self._identify(client, hosts):
@@ -73,10 +75,14 @@ class Combinations:
     def _identify(self, client: Item, hosts: LocalNames) -> list[str]:
         if why_invalid("ClientGroup", {"clients": [client.text]}) is None:
             return [client.text]
-        addresses = [str(address) for address in hosts.addresses_of(client.text)]
+        addresses = hosts.addresses_of(client.text)
         if not addresses:
             way = "interface" if client.text.startswith(":") else "host name"
             self._migration.drop(
                 f"client {client.text}", f"clients are not matched by {way}; list its addresses"
             )
-        return addresses
+        # Pi-hole tries a client's name only if no address or network matches.
+        free = [str(found) for found in addresses if not any(found in network for network in self._networks)]
+        if addresses and not free:
+            self._migration.drop(f"client {client.text}", "Pi-hole took it for a client listed by address")
+        return free

@@ -58,7 +58,9 @@ class Dnsmasq:
     def _address(self, value: str) -> None:
         domains, answer = _domains_and_rest(value)
         for domain in domains:
-            if answer in ("", "#", "0.0.0.0", "::"):
+            if not answer:
+                self.keep_local(domain)
+            elif answer in ("#", "0.0.0.0", "::"):
                 self.names.block(domain, subdomains=True)
             else:
                 self.names.add(domain, answer)

@@ -2,6 +2,7 @@
 
 There an allowed domain beats every block, whatever their groups, and disabling blocking lifts the denied
 domains too. An allowing DomainRule and a BlockList behave just so; a blocking DomainRule would not.
+Pi-hole ignores the exceptions in a subscribed block list, so a denied domain is `$important`, which beats them.
 """
 
 from __future__ import annotations
@@ -44,7 +45,7 @@ def carry_domains(domains: list[Item], combinations: Combinations, migration: Mi
                 continue
             rest = {**spec, "comment": item.comment, **combinations.scope(item)}
             shared.setdefault(("DomainRule", "pihole-allowed", tuple(rest.items())), []).append(item.text)
-        elif line := _line(item.text, exact, what, migration):
+        elif line := _line(item, what, migration):
             rest = {"action": "allow" if allow else None, "format": "adblock", **combinations.scope(item)}
             key = ("BlockList", "pihole-allowed" if allow else "pihole-denied", tuple(rest.items()))
             shared.setdefault(key, []).extend([f"! {item.comment}", line] if item.comment else [line])
@@ -58,29 +59,34 @@ def _unportable(pattern: str) -> str | None:
     return "RE2 has no approximate matching, \\< or \\>" if _ONLY_IN_PIHOLE.search(pattern) else None
 
 
-def _line(text: str, exact: bool, what: str, migration: Migration) -> str | None:
+def _line(item: Item, what: str, migration: Migration) -> str | None:
     try:
-        line = f"|{host_name(text)}^" if exact else _regex_line(text, migration)
+        body, modifiers = (
+            (f"|{host_name(item.text)}^", []) if item.type == DENY_EXACT else _regex(item.text, migration)
+        )
     except ValueError as error:
         migration.drop(what, str(error))
         return None
+    if item.type != ALLOW_REGEX:
+        modifiers.append("important")
+    line = f"{body}${','.join(modifiers)}" if modifiers else body
     return line if usable_line(line, what, migration) else None
 
 
-def _regex_line(text: str, migration: Migration) -> str:
+def _regex(text: str, migration: Migration) -> tuple[str, list[str]]:
+    """A rule and its modifiers."""
     pattern, *options = text.split(";")
     if problem := _unportable(pattern):
         raise ValueError(problem)
-    modifiers = ""
+    modifiers = []
     for option in filter(None, options):
         key, _, value = option.partition("=")
         if key.lower() == "querytype":
+            sign = "~" if value.startswith("!") else ""
             types = value.removeprefix("!").split(",")
-            modifiers = "$dnstype=" + "|".join(
-                f"~{name}" if value.startswith("!") else name for name in types
-            )
-        elif key.lower() == "reply" and not re.search("[.:]", value):
+            modifiers.append("dnstype=" + "|".join(sign + name for name in types))
+        elif key.lower() == "reply" and value.isalpha():
             migration.remark(f"{pattern} blocks in the way of blocklist.mode, not with {option}")
         else:
             raise ValueError(f"the option {option} has no counterpart")
-    return f"/{pattern}/{modifiers}"
+    return f"/{pattern}/", modifiers

@@ -21,10 +21,11 @@ def carry_version_5(text: str, file: str, dnsmasq: Dnsmasq) -> None:
     dnsmasq.upstreams += map(server_address, filter(None, servers))
     reverse = [settings.text(f"REV_SERVER_{part}") for part in ("CIDR", "TARGET", "DOMAIN")]
     if settings.flag("REV_SERVER"):
-        _conditional_forwarding(dnsmasq, *reverse)
+        _conditional_forwarding(dnsmasq, *reverse, bare_names=not settings.flag("DNS_FQDN_REQUIRED"))
     _blocking(
         settings.flag("BLOCKING_ENABLED", True), settings.text("BLOCKINGMODE", "NULL"), dnsmasq.migration
     )
+    _private_relay(settings.flag("BLOCK_ICLOUD_PR", True), dnsmasq.migration)
     settings.report_the_rest(dnsmasq.migration)
 
 
@@ -39,8 +40,8 @@ def carry_version_6(text: str, file: str, dnsmasq: Dnsmasq) -> bool:
     dnsmasq.upstreams += map(server_address, dns.texts("upstreams"))
     for entry in dns.texts("revServers"):
         enabled, cidr, server, domain, *_ = (field.strip() for field in f"{entry},,,".split(","))
-        if enabled == "true":
-            _conditional_forwarding(dnsmasq, cidr, server, domain)
+        if enabled in ("true", "1"):
+            _conditional_forwarding(dnsmasq, cidr, server, domain, bare_names=not dns.flag("domainNeeded"))
         else:
             migration.drop(f"conditional forwarding for {cidr}", "it is disabled")
     domain = _local_domain(dns, dnsmasq)
@@ -55,6 +56,7 @@ def carry_version_6(text: str, file: str, dnsmasq: Dnsmasq) -> bool:
     dnsmasq.read([f"host-record={entry}" for entry in dns.texts("hostRecord")], "dns.hostRecord")
     blocking = dns.section("blocking")
     _blocking(blocking.flag("active", True), blocking.text("mode", "NULL"), migration)
+    _private_relay(dns.section("specialDomains").flag("iCloudPrivateRelay", True), migration)
     if ttl := dns.text("blockTTL"):
         migration.configure("blocklist.ttl", int(ttl) if ttl.isdecimal() else ttl)
     misc = settings.section("misc")
@@ -65,19 +67,29 @@ def carry_version_6(text: str, file: str, dnsmasq: Dnsmasq) -> bool:
 
 
 def _local_domain(dns: Settings, dnsmasq: Dnsmasq) -> str:
-    if not dns.holds("domain", dict):  # a plain name in the first releases of version 6
-        return dns.text("domain", "lan")
-    domain = dns.section("domain")
-    name = domain.text("name", "lan")
-    if domain.flag("local") and name:
+    if dns.holds("domain", dict):
+        name, local = dns.section("domain").text("name", "lan"), dns.section("domain").flag("local", True)
+    else:  # a plain name in the first releases of version 6
+        name, local = dns.text("domain", "lan"), True
+    if local and name:
         dnsmasq.keep_local(name)
     return name
 
 
-def _conditional_forwarding(dnsmasq: Dnsmasq, cidr: str, server: str, domain: str) -> None:
+def _conditional_forwarding(dnsmasq: Dnsmasq, cidr: str, server: str, domain: str, bare_names: bool) -> None:
     dnsmasq.zones.add_reverse(cidr, [server_address(server)])
+    if bare_names:
+        dnsmasq.migration.drop(f"forwarding for names with no dot to {server}", "they go to the upstreams")
     if domain:
         dnsmasq.zones.add(domain, [server_address(server)])
+
+
+def _private_relay(blocked: bool, migration: Migration) -> None:
+    if blocked:
+        migration.drop(
+            "the block of iCloud Private Relay, by which Apple's devices go round the filters",
+            "add a DNSZone with no records for mask.icloud.com, and one for mask-h2.icloud.com",
+        )
 
 
 def _blocking(active: bool, mode: str, migration: Migration) -> None:

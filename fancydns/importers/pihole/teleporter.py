@@ -60,6 +60,8 @@ def import_pihole(path: Path) -> Migration:
     carry_lists(found["adlist"], combinations, migration)
     carry_domains(found["domainlist"], combinations, migration)
     dnsmasq.write()
+    if any(document["spec"].get("cname") == "pi.hole" for document in migration.documents):
+        migration.remark("a CNAME leads to pi.hole, which only Pi-hole knows; add an AddressOverride for it")
     if upstreams := servers(dict.fromkeys(dnsmasq.upstreams), migration):
         migration.configure("upstreams", upstreams)
     return migration
