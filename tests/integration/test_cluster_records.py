@@ -59,7 +59,12 @@ def add_route(kube, hostname, address):
         wait_for(lambda path=path: kube.cluster.request("GET", path)[0] == 200)
     common = {"apiVersion": f"{GATEWAY_API}/v1", "metadata": {"name": "web"}}
     kube.apply(
-        common | {"kind": "Gateway", "status": {"addresses": [{"value": address}]}},
+        common
+        | {
+            "kind": "Gateway",
+            "spec": {"listeners": [{"name": "http"}]},
+            "status": {"addresses": [{"value": address}]},
+        },
         common | {"kind": "HTTPRoute", "spec": {"hostnames": [hostname], "parentRefs": [{"name": "web"}]}},
     )
 

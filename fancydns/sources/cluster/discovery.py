@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address
+from itertools import product
 from typing import Any, NamedTuple
 
 from fancydns.model.config import DiscoveryConfig
@@ -106,22 +107,36 @@ class Discovery:
 
     def _claims(self, sighting: Sighting) -> Iterator[tuple[str, _Target]]:
         """A claim counts even while it has no address, or a newcomer could take the name during a lapse."""
-        names, holders = list(sighting.names), [sighting]
-        if sighting.kind == "HTTPRoute":
-            if not sighting.gateways:
-                return
-            gateways = self._seen[_GATEWAYS]
-            parents = [(gateways[key], section) for key, section in sighting.gateways if key in gateways]
-            holders = [gateway for gateway, _ in parents]
-            # A route with no host names of its own serves those of its listeners.
-            names = names or [
-                host
-                for gateway, section in parents
-                for listener, host in gateway.listeners
-                if section in ("", listener)
-            ]
-        addresses = tuple(dict.fromkeys(address for holder in holders for address in holder.addresses))
-        alias = None if addresses else next((holder.alias for holder in holders if holder.alias), None)
-        for name in dict.fromkeys(names):
+        claims = (
+            self._served(sighting)
+            if sighting.kind == "HTTPRoute"
+            else {name: [sighting] for name in sighting.names}
+        )
+        for name, holders in claims.items():
             if any(is_within(name, zone) for zone in self._config.zones):
+                addresses = tuple(
+                    dict.fromkeys(address for holder in holders for address in holder.addresses)
+                )
+                alias = (
+                    None if addresses else next((holder.alias for holder in holders if holder.alias), None)
+                )
                 yield name, _Target(addresses, alias if alias != name else None)
+
+    def _served(self, route: Sighting) -> dict[str, list[Sighting]]:
+        """The names that the route shares with a listener, each with the Gateways that serve it."""
+        served: dict[str, list[Sighting]] = {}
+        for key, section in route.gateways:
+            gateway = self._seen[_GATEWAYS].get(key)
+            if gateway is None:
+                served = {name: [] for name in route.names} | served
+                continue
+            hosts = [host for listener, host in gateway.listeners if section in ("", listener)]
+            for name, host in product(route.names or [""], hosts):
+                if shared := name if _covers(host, name) else host if _covers(name, host) else "":
+                    served.setdefault(shared, []).append(gateway)
+        return served
+
+
+def _covers(pattern: str, name: str) -> bool:
+    """A route or a listener with no host name takes any."""
+    return pattern in ("", name) or (pattern.startswith("*.") and name.endswith(pattern[1:]))

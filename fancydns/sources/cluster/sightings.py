@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
 from fancydns.model.names import host_name
 from fancydns.sources.cluster.client import Document
+from fancydns.sources.cluster.resources import GATEWAYS
 
 HOSTNAME_ANNOTATIONS = ("fancydns.io/hostname", "external-dns.alpha.kubernetes.io/hostname")
 
@@ -27,11 +28,18 @@ class Sighting(BaseModel):
     addresses: tuple[IPv4Address | IPv6Address, ...] = ()
     alias: str | None = None  # The load balancer's name, where it has no address.
     gateways: tuple[tuple[str, str], ...] = ()  # An HTTPRoute's parents: namespace/name, and listener or "".
-    listeners: tuple[tuple[str, str], ...] = ()  # A Gateway's: name and host name.
+    listeners: tuple[tuple[str, str], ...] = ()  # A Gateway's: name, and host name or "" for any.
 
     @property
     def ref(self) -> str:
         return f"{self.kind}/{self.key}"
+
+
+class _Parent(NamedTuple):
+    kind: str  # group/kind
+    key: str
+    listener: str
+    port: int | None
 
 
 def sighting_of(kind: SightingKind, key: str, document: Document) -> Sighting | None:
@@ -46,10 +54,16 @@ def _sighting(kind: SightingKind, key: str, document: Document) -> Sighting | No
     metadata = document["metadata"]
     found: dict[str, Any]
     if kind == "Gateway":
-        listeners = _each(document, "spec", "listeners")
-        found = _targets(_each(document, "status", "addresses", "value"))
+        found = _targets(
+            address.get("value")
+            for address in _each(document, "status", "addresses")
+            if address.get("type", "IPAddress") in ("IPAddress", "Hostname")
+        )
         found["listeners"] = [
-            (str(it.get("name")), name) for it in listeners for name in _names(_each(it, "hostname"))
+            (str(listener.get("name")), name)
+            for listener in _each(document, "spec", "listeners")
+            if listener.get("protocol") not in ("TCP", "UDP", "TLS")
+            for name in _names(_each(listener, "hostname")) or [""]
         ]
     elif kind == "HTTPRoute":
         found = {"names": _names(_each(document, "spec", "hostnames")), "gateways": _gateways(document)}
@@ -75,9 +89,13 @@ def _annotated(service: Document) -> list[str]:
 def _gateways(route: Document) -> list[tuple[str, str]]:
     """The route's parents, but for those whose controller has turned it down."""
 
-    def parent(reference: dict[str, Any]) -> tuple[str, str]:
-        namespace = reference.get("namespace") or route["metadata"]["namespace"]
-        return f"{namespace}/{reference.get('name')}", reference.get("sectionName") or ""
+    def parent(reference: dict[str, Any]) -> _Parent:
+        return _Parent(
+            f"{reference.get('group', GATEWAYS.group)}/{reference.get('kind', 'Gateway')}",
+            f"{reference.get('namespace') or route['metadata']['namespace']}/{reference.get('name')}",
+            reference.get("sectionName") or "",
+            reference.get("port"),
+        )
 
     refused = {
         parent(status.get("parentRef") or {})
@@ -85,10 +103,11 @@ def _gateways(route: Document) -> list[tuple[str, str]]:
         for condition in _each(status, "conditions")
         if (condition.get("type"), condition.get("status")) == ("Accepted", "False")
     }
-    wanted = [
-        parent(it) for it in _each(route, "spec", "parentRefs") if it.get("kind", "Gateway") == "Gateway"
+    return [
+        (found.key, found.listener)
+        for found in map(parent, _each(route, "spec", "parentRefs"))
+        if found.kind == f"{GATEWAYS.group}/Gateway" and found not in refused
     ]
-    return [gateway for gateway in wanted if gateway not in refused]
 
 
 def _names(hosts: Iterable[Any]) -> list[str]:

@@ -36,7 +36,7 @@ def gateway(*listeners):
     return {
         "kind": "Gateway",
         "metadata": {"name": "gw"},
-        "spec": {"listeners": [*listeners]},
+        "spec": {"listeners": [*listeners] or [{"name": "any"}]},
         "status": status,
     }
 
@@ -110,6 +110,55 @@ def test_a_route_without_names_takes_those_of_its_listener():
     see(found, gateway(*listeners, {"name": "any"}), "infra")
     see(found, route(sectionName="b"))
     assert list(answers(found)) == ["b.lab.example"]
+
+
+@pytest.mark.parametrize(
+    ("name", "listener", "served"),
+    [
+        ("a.b.lab.example", {"hostname": "*.lab.example"}, ["a.b.lab.example"]),
+        ("*.lab.example", {"hostname": "a.lab.example"}, ["a.lab.example"]),
+        ("lab.example", {"hostname": "*.lab.example"}, []),
+        ("a.lab.example", {"hostname": "b.lab.example"}, []),
+        ("a.lab.example", {"protocol": "TCP"}, []),
+    ],
+)
+def test_a_route_gets_what_it_shares_with_a_listener(name, listener, served):
+    found = discovery()
+    see(found, gateway({"name": "web", **listener}), "infra")
+    see(found, route(name))
+    assert list(answers(found)) == served
+
+
+def test_each_name_of_a_route_leads_to_the_gateway_that_serves_it():
+    found = discovery()
+    both = route("app.in.lab.example", "app.out.lab.example")
+    both["spec"]["parentRefs"] = [{"name": "in"}, {"name": "out"}]
+    for side, address in (("in", "10.0.0.1"), ("out", "10.0.0.2")):
+        own = {"metadata": {"name": side}, "status": {"addresses": [{"value": address}]}}
+        see(found, gateway({"name": "web", "hostname": f"*.{side}.lab.example"}) | own)
+    see(found, both)
+    assert answers(found) == {"app.in.lab.example": ["10.0.0.1"], "app.out.lab.example": ["10.0.0.2"]}
+
+
+def test_a_refusal_on_one_port_leaves_the_other():
+    found = discovery()
+    see(found, gateway(), "infra")
+    both = route("app.lab.example", port=80)
+    [plain] = both["spec"]["parentRefs"]
+    both["spec"]["parentRefs"].append(plain | {"port": 443})
+    parents = [{"parentRef": plain, "conditions": [{"type": "Accepted", "status": "False"}]}]
+    see(found, both | {"status": {"parents": parents}})
+    assert list(answers(found)) == ["app.lab.example"]
+
+
+def test_neither_another_groups_gateway_nor_a_named_address_is_taken():
+    found = discovery()
+    see(found, gateway(), "infra")
+    see(found, route("app.lab.example", group="mesh.example"))
+    assert answers(found) == {}
+    see(found, route("app.lab.example"))
+    see(found, gateway() | {"status": {"addresses": [{"type": "NamedAddress", "value": "pool"}]}}, "infra")
+    assert answers(found) == {}
 
 
 def test_a_route_of_the_wrong_shape_claims_nothing():
