@@ -19,6 +19,7 @@ from tests.lab.programs import ROOT, require
 from tests.lab.resolver import merged, obj, values
 from tests.lab.waiting import wait_for
 
+EVERYWHERE = ""
 LEAST = {"config": {"upstreams": []}}
 EVERYTHING = {
     "config": {
@@ -111,7 +112,8 @@ class Site:
         return pods
 
     def may(self, account, verb, group, plural, namespace=None, name=None):
-        what = {"verb": verb, "group": group, "resource": plural, "namespace": namespace or self.name}
+        namespace = self.name if namespace is None else namespace
+        what = {"verb": verb, "group": group, "resource": plural, "namespace": namespace}
         spec = {
             "user": f"system:serviceaccount:{self.name}:{account}",
             "resourceAttributes": what | {"name": name},
@@ -218,6 +220,8 @@ def test_only_the_consoles_may_write_and_nobody_reads_more_than_it_needs(site):
         assert site.may(account, "delete", "fancydns.io", "dnszones") == writer
         assert site.may(account, "watch", "", "configmaps", "tailscale", "dnsrecords") != writer
         assert site.may(account, "watch", "", "services", "apps") != writer
+        assert site.may(account, "watch", "gateway.networking.k8s.io", "gateways", EVERYWHERE) != writer
+        assert not site.may(account, "watch", "gateway.networking.k8s.io", "httproutes", "tailscale")
         assert not site.may(account, "get", "", "configmaps", "tailscale", "another")
         assert not site.may(account, "watch", "", "services", "tailscale")
         assert not site.may(account, "get", "", "secrets")
@@ -333,6 +337,18 @@ def test_uninstalling_the_default_release_keeps_the_crds_and_the_objects(make_si
     assert_only_the_objects_are_left(site)
 
 
+def test_naming_the_charts_own_secret_keeps_it_and_ones_own_is_left_alone(make_site):
+    site, named = make_site("keys"), LEAST | {"keys": {"existingSecret": "fancy-dns-keys"}}
+    site.install(LEAST)
+    keys = secret_data(site.space, "fancy-dns-keys")
+    site.install(named)
+    assert keys and secret_data(site.space, "fancy-dns-keys") == keys
+    site.helm("uninstall", "fancy-dns")
+    site.space.apply(resource("Secret", "fancy-dns-keys", stringData={"api-key": "mine"}))
+    site.install(named)
+    assert secret_data(site.space, "fancy-dns-keys") == {"api-key": "mine"}
+
+
 def test_the_plain_manifests_install_and_deleting_them_keeps_the_objects(make_site, site):
     site = make_site("dns")
     site.cluster.kubectl("apply", "--filename", ROOT / "deploy/k8s/crds")
@@ -345,10 +361,12 @@ def test_the_plain_manifests_install_and_deleting_them_keeps_the_objects(make_si
     assert_only_the_objects_are_left(site)
 
     everywhere = {"kubernetes": {"discovery": {"enabled": True, "zones": "apps.test", "namespaces": "*"}}}
+    everywhere["kubernetes"]["records_configmap"] = "tailscale/dnsrecords"
     site.install(
         merged(LEAST, {"config": everywhere, "rbac": {"createRoles": False}, "backup": {"enabled": False}})
     )
     wait_for(lambda: site.may("fancy-dns", "watch", "", "services", "default"), "discovery's rights")
+    wait_for(lambda: site.may("fancy-dns", "watch", "", "configmaps", "tailscale", "dnsrecords"))
 
 
 def test_the_plain_manifests_are_not_stale():

@@ -33,6 +33,7 @@ resolver:
     enabled: true
     maxUnavailable: 1
   # With a volume, a new pod starts from the last snapshot, lists, cache and query log.
+  # To change these later, first: kubectl delete statefulset fancy-dns --cascade=orphan
   persistence:
     enabled: false
     size: 2Gi
@@ -99,7 +100,7 @@ console:
 # A second-level cache that the replicas share. For a Valkey of your own, set config.cache.valkey.url instead.
 valkey:
   enabled: false
-  image: valkey/valkey:8-alpine
+  image: docker.io/valkey/valkey:8-alpine
   maxMemoryMb: 128
   resources:
     requests: {cpu: 20m, memory: 160Mi}
@@ -116,7 +117,7 @@ serviceMonitor:
   labels: {}
 
 rbac:
-  # False if deploy/k8s/crds/rbac.yaml has been applied: the chart then binds those roles, and makes none.
+  # False if deploy/k8s/crds/rbac.yaml has been applied: the chart then binds the roles in it, and does not make them.
   createRoles: true
 
 # The read-only account of the resolvers on nodes, and the account of a console outside the cluster.

@@ -13,19 +13,20 @@ subjects:
 
 {{- with $kubernetes.records_configmap }}
 {{- $namespace := ternary (dir .) $.Release.Namespace (contains "/" .) }}
-{{- if $.Values.rbac.createRoles }}
+{{- $binding := print "fancy-dns-records-" $.Release.Namespace }}
+{{- /* The role in rbac.yaml is for one ConfigMap in its own namespace, so it cannot stand in. */}}
+{{- $role := ternary "fancy-dns-records" $binding $.Values.rbac.createRoles }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
-{{ include "fancy-dns.metadata" (concat $me (list "fancy-dns-records" $namespace)) }}
+{{ include "fancy-dns.metadata" (concat $me (list $role $namespace)) }}
 rules:
   - {{ set (get $rules "fancy-dns-records" | first) "resourceNames" (list (base .)) | toJson }}
-{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
-{{ include "fancy-dns.metadata" (concat $me (list (print "fancy-dns-records-" $.Release.Namespace) $namespace)) }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: fancy-dns-records}
+{{ include "fancy-dns.metadata" (concat $me (list $binding $namespace)) }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $role }}}
 {{ include "fancy-dns.readers" $ }}
 {{- end }}
 
@@ -58,6 +59,27 @@ kind: RoleBinding
 {{ include "fancy-dns.metadata" (concat $me (list $binding .)) }}
 {{- end }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: fancy-dns-discovery}
+{{ include "fancy-dns.readers" $ }}
+{{- end }}
+{{- $routes := $kubernetes.discovery.kinds | default "HTTPRoute" | toString | contains "HTTPRoute" }}
+{{- if and $routes (not (has "*" $namespaces)) }}
+{{- $gateways := print "fancy-dns-gateways-" .Release.Namespace }}
+---
+# A route's Gateway may be in any namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $gateways }}
+  labels: {{- include "fancy-dns.labels" $me | nindent 4 }}
+rules:
+  - {apiGroups: [gateway.networking.k8s.io], resources: [gateways], verbs: [get, list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $gateways }}
+  labels: {{- include "fancy-dns.labels" $me | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $gateways }}}
 {{ include "fancy-dns.readers" $ }}
 {{- end }}
 {{- end }}
