@@ -1,5 +1,5 @@
 # Prometheus alert rules for fancy-dns. Name this file under rule_files, or put its groups in a PrometheusRule.
-# FancyDNSDown expects a scrape job whose name holds "fancy-dns".
+# FancyDNSDown and FancyDNSAbsent expect a scrape job whose name holds "fancy-dns".
 groups:
   - name: fancy-dns
     rules:
@@ -10,6 +10,14 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} is not ready, or cannot be scraped"
           description: Run `fancy-dnsctl doctor` on the host, and read the resolver's log.
+      # With no pod running there is no target, and so nothing for the rule above to find down.
+      - alert: FancyDNSAbsent
+        expr: absent(up{job=~".*fancy-dns.*"})
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Prometheus finds no resolver to scrape
+          description: Check that the pods run, and that the scrape job's name holds "fancy-dns".
       - alert: FancyDNSFailingQueries
         expr: >-
           sum without (rcode) (rate(fancydns_responses_total{rcode="SERVFAIL"}[5m]))
@@ -96,7 +104,13 @@ groups:
           summary: "The query log of {{ $labels.instance }} is dropping entries"
           description: Answers and counters are not affected. Check the data directory's disk.
       - alert: FancyDNSDegraded
-        expr: fancydns_degraded_reasons{component!~"kubernetes|lists|query log"} > 0
+        # Any reason for which no alert above stands, such as a snapshot that cannot be saved.
+        expr: >-
+          fancydns_degraded_reasons > 0 unless on (job, instance, component) (
+          label_replace(fancydns_kubernetes_synced == 0 or fancydns_kubernetes_rejected_objects > 0,
+          "component", "kubernetes", "", "")
+          or label_replace(fancydns_list_loaded == 0 or fancydns_list_overdue == 1, "component", "lists", "", "")
+          or label_replace(increase(fancydns_query_log_dropped_total[10m]) > 0, "component", "query log", "", ""))
         for: 30m
         labels: {severity: warning}
         annotations:
