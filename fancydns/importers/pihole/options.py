@@ -19,9 +19,11 @@ def carry_version_5(text: str, file: str, dnsmasq: Dnsmasq) -> None:
     )
     servers = [settings.text(key) for key in settings if key.startswith("PIHOLE_DNS_")]
     dnsmasq.upstreams += map(server_address, filter(None, servers))
-    reverse = [settings.text(f"REV_SERVER_{part}") for part in ("CIDR", "TARGET", "DOMAIN")]
+    cidr, server, domain = (settings.text(f"REV_SERVER_{part}") for part in ("CIDR", "TARGET", "DOMAIN"))
     if settings.flag("REV_SERVER"):
-        _conditional_forwarding(dnsmasq, *reverse, bare_names=not settings.flag("DNS_FQDN_REQUIRED"))
+        _conditional_forwarding(
+            dnsmasq, cidr, server, domain, bare_names=not settings.flag("DNS_FQDN_REQUIRED")
+        )
     _blocking(
         settings.flag("BLOCKING_ENABLED", True), settings.text("BLOCKINGMODE", "NULL"), dnsmasq.migration
     )
