@@ -100,7 +100,7 @@ console:
 # A second-level cache that the replicas share. For a Valkey of your own, set config.cache.valkey.url instead.
 valkey:
   enabled: false
-  image: docker.io/valkey/valkey:8-alpine
+  image: valkey/valkey:8-alpine
   maxMemoryMb: 128
   resources:
     requests: {cpu: 20m, memory: 160Mi}
