@@ -11,6 +11,7 @@ MAX_NAME = 253
 
 _PLAIN = re.compile(r"[a-z0-9_*-]{1,63}(?:\.[a-z0-9_*-]{1,63})*")
 _HOST = re.compile(r"[a-z0-9_-]+(?:\.[a-z0-9_-]+)*")
+_LIKE_AN_ADDRESS = re.compile(r"[0-9]+(?:\.[0-9]+)+")
 _LABEL_PART = re.compile(r"\\[0-9]{3}|\\[^0-9]|.", re.DOTALL)
 _ESCAPE = re.compile(rb"\\([0-9]{3})")
 _WIDE_DOTS = str.maketrans("\u3002\uff0e\uff61", "...")
@@ -33,12 +34,14 @@ def normalize_name(text: str) -> str:
 
 
 def host_name(text: str) -> str:
-    """A name of letters, digits, `-` and `_`, which rules out a pasted URL or filter rule."""
+    """A name of letters, digits, `-` and `_`, which rules out a pasted URL, filter rule or address."""
     if "://" in text:
         raise ValueError("expected a domain name, not a URL")
     name = normalize_name(text)
     if not _HOST.fullmatch(name):
         raise ValueError("expected a domain name such as example.com")
+    if _LIKE_AN_ADDRESS.fullmatch(name):
+        raise ValueError("expected a domain name, not an IP address")
     return name
 
 

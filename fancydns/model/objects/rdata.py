@@ -68,7 +68,7 @@ def _numbers_and_name(rtype: str, text: str, zone: str) -> bytes:
     valid = all(re.fullmatch("[0-9]{1,5}", number) and int(number) < 65536 for number in numbers)
     if not valid or not name or len(numbers) != NUMBERS_BEFORE_NAME[rtype]:
         raise ValueError(_expected(rtype))
-    if re.fullmatch(r"[0-9]+(\.[0-9]+){3}|.*:.*", name):
+    if re.fullmatch(r"[0-9]+(\.[0-9]+){3}\.?|.*:.*", name):
         raise ValueError(f"a record of type {rtype} points to a name, not to an address or a URL")
     return b"".join(int(number).to_bytes(2) for number in numbers) + name_bytes(absolute_name(name, zone))
 

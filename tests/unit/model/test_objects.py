@@ -114,6 +114,7 @@ def test_records_are_normalised_and_merged():
         ([("a", "A", "010.0.0.1")], "[0].values[0]", "expected a value of type A"),
         ([("a", "MX", "mail")], "[0].values[0]", "such as 10 mail"),
         ([("a", "CNAME", "10.0.0.1")], "[0].values[0]", "not to an address"),
+        ([("a", "CNAME", "10.0.0.1.")], "[0].values[0]", "not to an address"),
         ([("a", "CAA", "issue")], "[0].values[0]", "expected a value of type CAA"),
         ([("a", "CAA", '0 issue "a"\n0 issue "b"')], "[0].values[0]", "expected a value of type CAA"),
         ([("a", "TXT", '"open')], "[0].values[0]", "quoted strings"),
@@ -153,6 +154,8 @@ def test_bad_records(records, key, message):
         ("AddressOverride", {"names": ["a.*.example"]}, "names[0]", "expected a domain name"),
         ("DomainRule", {"domains": ["*.a.example"]}, "domains[0]", "match: suffix"),
         ("DomainRule", {"match": "regex", "domains": ["ok", "(?=a)"]}, "domains[1]", "RE2"),
+        ("AddressOverride", {"addresses": None, "cname": "10.0.0.1"}, "cname", "not an IP address"),
+        ("DomainRule", {"domains": ["10.0.0.1"]}, "domains[0]", "not an IP address"),
         ("DomainRule", {"schedule": {"windows": [WINDOW]}}, "schedule.timezone", "is required"),
         (
             "DomainRule",

@@ -37,9 +37,9 @@ def test_illegal_names_are_refused(text):
 
 
 @pytest.mark.parametrize(
-    "text", ["https://a.example", "||a.example^", "a.example/x", "a.example,b.example", ""]
+    "text", ["https://a.example", "||a.example^", "a.example/x", "a.example,b.example", "", "10.0.1."]
 )
-def test_a_host_name_is_not_a_url_or_a_filter_rule(text):
+def test_a_host_name_is_not_a_url_a_filter_rule_or_an_address(text):
     with pytest.raises(ValueError, match="expected a domain name"):
         host_name(text)
 
