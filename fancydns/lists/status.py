@@ -20,7 +20,7 @@ _TOKEN = re.compile(r"(?=[\w=%+~-]*[0-9A-Z])[\w=%+~-]{16,}|(?<==)[^/]+")
 def safe_url(url: str) -> str:
     """Without the password, the query, or a part of the path that could be a token."""
     parts = urlsplit(url)
-    if is_file_url(url) and "@" not in parts.netloc:
+    if is_file_url(url):
         return url
     path = _TOKEN.sub("***", parts.path)
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{path}{'?***' if parts.query else ''}"

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -97,7 +97,8 @@ def _moment(value: Any) -> datetime:
     expected = "expected a time with its offset, such as 2027-01-04T22:00:00+01:00 or 2027-01-04T21:00:00Z"
     try:
         moment = datetime.fromisoformat(str(value).strip().upper())
-    except ValueError:
+        moment.astimezone(UTC)  # late in 9999 there may be no such time
+    except (ValueError, OverflowError):
         raise ValueError(expected) from None
     offset = moment.utcoffset()
     if offset is None or offset.total_seconds() % 60:

@@ -1,13 +1,15 @@
 """BlockList."""
 
+import re
 from collections.abc import Iterator
 from typing import Annotated, Literal
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 from pydantic import Field
 
 from fancydns.model.base import Fault
 from fancydns.model.fields import Interval, Many, Parsed, Text, any_case
+from fancydns.model.names import normalize_name
 from fancydns.model.objects.schedule import Schedule
 from fancydns.model.objects.spec import ScopedSpec
 
@@ -17,15 +19,24 @@ Format = Literal["auto", "hosts", "domains", "adblock", "dnsmasq", "unbound", "r
 def _list_url(text: str) -> str:
     try:
         parts = urlsplit(text)
-        if parts.scheme == "file":
-            usable = bool(parts.path or parts.netloc)
-        else:
-            usable = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+        usable = parts.scheme == "file" or (parts.scheme in ("http", "https") and _names_a_server(parts))
     except ValueError:
         usable = False
     if not usable or not text.isprintable():
         raise ValueError("expected an https://, http:// or file: URL")
+    if re.search(r"\s(https?://|file:)", text):
+        raise ValueError("expected one URL; give each list a BlockList of its own")
+    if parts.scheme == "file":
+        if parts.netloc not in ("", "localhost") or not parts.path:
+            raise ValueError("expected file:///absolute/path, or file:name for a file in blocklist.file_dirs")
+        if parts.query or parts.fragment:
+            raise ValueError("in a file's name, write ? as %3F and # as %23")
     return parts.scheme + text[len(parts.scheme) :]
+
+
+def _names_a_server(parts: SplitResult) -> bool:
+    """Raises ValueError for a bad host or port."""
+    return bool(normalize_name(parts.hostname or "")) and parts.port != 0
 
 
 class BlockListSpec(ScopedSpec):

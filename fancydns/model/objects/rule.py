@@ -26,6 +26,10 @@ def _regex(text: str) -> str:
 
     if len(text) > MAX_REGEX_LENGTH:
         raise ValueError(f"a regular expression has at most {MAX_REGEX_LENGTH} characters")
+    if text.startswith("/") and text.endswith("/"):
+        raise ValueError("write the regular expression without the slashes around it")
+    if not text.isascii():
+        raise ValueError("an international name is matched in its xn-- form, so write that")
     options = re2.Options()
     options.log_errors = False
     options.max_mem = _MAX_REGEX_MEMORY

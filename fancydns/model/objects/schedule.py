@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Annotated, Literal, get_args
 from zoneinfo import ZoneInfo
 
@@ -30,11 +31,11 @@ def _time_of_day(text: str) -> str:
 
 
 def _time_zone(text: str) -> str:
-    try:
-        ZoneInfo(text)
-    except (KeyError, ValueError, OSError):
-        raise ValueError("expected a time zone such as Europe/Berlin or UTC") from None
-    return text
+    # The lower-case names, such as `localtime`, are not IANA's: they are missing or differ from host to host.
+    if text[:1].isupper():
+        with suppress(KeyError, ValueError, OSError):
+            return ZoneInfo(text).key
+    raise ValueError("expected a time zone such as Europe/Berlin or UTC")
 
 
 TimeOfDay = Annotated[str, Parsed(_time_of_day, pattern="^(([01][0-9]|2[0-3]):[0-5][0-9]|24:00)$")]

@@ -428,7 +428,6 @@ def test_secrets_in_a_url_reach_no_status_log_or_file(start_lists, list_server, 
         ("https://lists.example/AbCdEfGhIjKlMnOpQr/ads.txt#s3cret", "https://lists.example/***/ads.txt"),
         ("https://lists.example/ads.txt;key=s3cret", "https://lists.example/ads.txt;key=***"),
         ("https://lists.example/dns-blocklists-main/ads.txt", "https://lists.example/dns-blocklists-main/ads.txt"),
-        ("file://me:s3cret@nas/ads.txt", "file://nas/ads.txt"),
     ],
 )  # fmt: skip
 def test_how_a_url_is_shown(url, shown):

@@ -156,25 +156,27 @@ def test_bad_records(records, key, message):
         ("DomainRule", {"match": "regex", "domains": ["ok", "(?=a)"]}, "domains[1]", "RE2"),
         ("AddressOverride", {"addresses": None, "cname": "10.0.0.1"}, "cname", "not an IP address"),
         ("DomainRule", {"domains": ["10.0.0.1"]}, "domains[0]", "not an IP address"),
+        ("DomainRule", {"match": "regex", "domains": ["/^ads/"]}, "domains[0]", "without the slashes"),
+        ("DomainRule", {"match": "regex", "domains": ["bücher"]}, "domains[0]", "xn--"),
+        ("DomainRule", {"expiresAt": "9999-12-31T23:59:59-05:00"}, "expiresAt", "expected a time"),
+        ("BlockList", {"url": "file://ads.txt"}, "url", "file:name"),
+        ("BlockList", {"url": "file://me:s3cret@nas/ads.txt"}, "url", "file:name"),
+        ("BlockList", {"url": "file:ads#2.txt"}, "url", "%23"),
+        ("BlockList", {"url": "https://a b.example/x"}, "url", "expected an https://"),
+        ("BlockList", {"url": "https://a.example/x, https://b.example/y"}, "url", "one URL"),
         ("DomainRule", {"schedule": {"windows": [WINDOW]}}, "schedule.timezone", "is required"),
-        (
-            "DomainRule",
-            {"schedule": {"timezone": "../x", "windows": WINDOW}},
-            "schedule.timezone",
-            "time zone",
-        ),
-        (
-            "DomainRule",
-            {"schedule": {"timezone": "Europe", "windows": WINDOW}},
-            "schedule.timezone",
-            "time zone",
-        ),
     ],
 )
 def test_bad_fields(kind, spec, key, message):
     ((found_key, found),) = mistakes(document(kind, **spec)).items()
     assert found_key == f"spec.{key}"
     assert message in found
+
+
+@pytest.mark.parametrize("name", ["../x", "Europe", "UTC+1", "localtime", "right/UTC"])
+def test_a_time_zone_means_the_same_on_every_host(name):
+    given = document("DomainRule", schedule={"timezone": name, "windows": WINDOW})
+    assert "expected a time zone" in mistakes(given)["spec.schedule.timezone"]
 
 
 def test_all_mistakes_come_at_once():
