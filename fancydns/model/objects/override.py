@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
-from fancydns.model.addresses import IpAddress
+from fancydns.model.addresses import Address, IpAddress
 from fancydns.model.base import Fault
 from fancydns.model.fields import HostName, Many, Parsed, Some, Ttl
 from fancydns.model.names import host_name
@@ -16,13 +16,19 @@ def _name_or_wildcard(text: str) -> str:
     return f"*.{host_name(text[2:])}" if text.startswith("*.") else host_name(text)
 
 
+def _once_each(addresses: tuple[Address, ...]) -> tuple[Address, ...]:
+    return tuple(dict.fromkeys(addresses))
+
+
 class AddressOverrideSpec(ScopedSpec):
     """Other addresses for a few names, leaving the rest of their zone alone."""
 
     names: Some[Annotated[str, Parsed(_name_or_wildcard)]] = Field(
         description="Full names. `*.example.com` is every name below `example.com`."
     )
-    addresses: Many[IpAddress] = Field((), description="IPv4 and IPv6 addresses.")
+    addresses: Annotated[Many[IpAddress], AfterValidator(_once_each)] = Field(
+        (), description="IPv4 and IPv6 addresses."
+    )
     cname: HostName | None = Field(None, description="A name to answer with, instead of `addresses`.")
     ttl: Ttl = Field(60, description="The answers' TTL, in seconds.")
 

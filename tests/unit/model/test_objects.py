@@ -203,6 +203,11 @@ def test_clients_are_normalised():
     )  # fmt: skip
 
 
+def test_an_address_that_is_listed_twice_is_answered_once():
+    spec = parse(document("AddressOverride", addresses=["fd12::1", "10.0.0.1", "FD12:0::1"])).spec
+    assert list(map(str, spec.addresses)) == ["fd12::1", "10.0.0.1"]
+
+
 def test_the_document_is_strict_and_has_only_what_was_set():
     window = {"days": "Monday", "from": "9:00", "to": "24:00"}
     loose = {"domains": "Bücher.example.", "action": "Allow", "enabled": "yes", "groups": None, "comment": 7}
