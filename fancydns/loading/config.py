@@ -142,7 +142,7 @@ def _is_copy(document: dict[str, Any], path: KeyPath) -> bool:
 
 
 def _object_problems(document: dict[str, Any], name: str) -> list[Problem]:
-    objects = document.get("objects") or []
+    objects = [] if document.get("objects") is None else document["objects"]
     problems: list[Problem] = []
     for index, item in enumerate(objects if isinstance(objects, list) else [objects]):
         try:

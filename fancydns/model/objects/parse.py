@@ -33,7 +33,7 @@ def parse_object(document: Any, origin: Origin) -> Object[Any]:
             document, origin, [Fault((), "expected an object with apiVersion, kind, metadata and spec")]
         )
     kind, name = _kind_of(document), _name_of(document)
-    faults = [*_envelope_faults(document, kind), *_metadata_faults(document.get("metadata"), name)]
+    faults = [*_envelope_faults(document, kind), *_metadata_faults(document.get("metadata"), name, kind)]
     given = {} if document.get("spec") is None else document["spec"]
     try:
         spec = validate(kind.spec, given) if kind else None
@@ -81,15 +81,23 @@ def _envelope_faults(document: dict[str, Any], kind: Kind | None) -> Iterator[Fa
             yield Fault((str(key),), unknown_key(str(key), _TOP_KEYS[:4]))
 
 
-def _metadata_faults(metadata: Any, name: str | None) -> Iterator[Fault]:
+def _metadata_faults(metadata: Any, name: str | None, kind: Kind | None) -> Iterator[Fault]:
     if not name:
         yield Fault(("metadata", "name"), "is required")
         return
     if len(name) > 253 or not _NAME.fullmatch(name):
         expected = "expected lower-case letters, digits, - and ., with a letter or digit at each end"
         yield Fault(("metadata", "name"), expected + got(name))
+    if isinstance(metadata.get("namespace"), dict | list):
+        yield Fault(("metadata", "namespace"), "expected text")
+    # Other unknown keys are let through, as a later Kubernetes may add its own.
+    misplaced = ["spec", *(field.alias for field in kind.spec.model_fields.values())] if kind else []
+    for key in metadata:
+        if key in misplaced:
+            place = "beside metadata" if key == "spec" else "in spec"
+            yield Fault(("metadata", key), f"belongs {place}; check the indentation")
     for key in ("labels", "annotations"):
-        values = metadata.get(key) or {}
+        values = {} if metadata.get(key) is None else metadata[key]
         if not isinstance(values, dict) or any(isinstance(value, dict | list) for value in values.values()):
             yield Fault(("metadata", key), "expected a mapping of keys to text")
 

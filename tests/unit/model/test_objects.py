@@ -179,6 +179,21 @@ def test_a_time_zone_means_the_same_on_every_host(name):
     assert "expected a time zone" in mistakes(given)["spec.schedule.timezone"]
 
 
+@pytest.mark.parametrize(
+    ("key", "value", "message"),
+    [
+        ("labels", [], "expected a mapping"),
+        ("annotations", "", "expected a mapping"),
+        ("namespace", ["dns"], "expected text"),
+        ("spec", {"clients": ["10.0.0.1"]}, "belongs beside metadata"),
+        ("enabled", False, "belongs in spec"),
+    ],
+)
+def test_bad_metadata(key, value, message):
+    given = document("ClientGroup") | {"metadata": {"name": "x", key: value}}
+    assert message in mistakes(given)[f"metadata.{key}"]
+
+
 def test_all_mistakes_come_at_once():
     given = document("DNSZone", ttl="soon", reverse="maybe") | {
         "apiVersion": "v1",
