@@ -19,6 +19,8 @@ _MAX_STORED_BYTES = 1536 << 10
 _TYPES = {str: "string", int: "integer", bool: "boolean", list: "array", dict: "object"}
 _RFC_3339 = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)")
 _LABEL = r"[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?"
+_LABEL_KEY = rf"([a-z0-9.-]+/)?{_LABEL}"
+_OCTAL = re.compile(r"0+[1-7][0-7]+")
 _METADATA_KEYS = frozenset({
     "name", "namespace", "labels", "annotations", "finalizers", "ownerReferences", "generateName", "uid",
     "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds",
@@ -33,12 +35,9 @@ def cluster_refusals(written: dict[str, Any], parsed: Object[Any]) -> Iterator[F
     yield from _loose_spellings(written, strict, _schema_of(parsed.kind), ())
     for key in sorted(written["metadata"].keys() - _METADATA_KEYS):
         yield Fault(("metadata", key), "the cluster would refuse this unknown key")
-    for key, value in strict["metadata"].get("labels", {}).items():
-        if not re.fullmatch(rf"([a-z0-9.-]+/)?{_LABEL}=({_LABEL})?", f"{key}={value}", re.ASCII):
-            yield Fault(
-                ("metadata", "labels", key),
-                "the cluster takes up to 63 letters, digits, -, _ and . in a label",
-            )
+    if "status" in written:
+        yield Fault(("status",), "the cluster would refuse this unknown key")
+    yield from _refused_labels(strict["metadata"])
     size = len(json.dumps(strict, separators=(",", ":")))
     if size > _MAX_STORED_BYTES:
         yield Fault((), "the cluster stores no object larger than 1.5 MB")
@@ -61,17 +60,30 @@ def likely_slips(parsed: Object[Any]) -> Iterator[Fault]:
                 yield Fault(("spec", "records", index, "values", place), _missing_dot(target, spec.zone))
 
 
+def _refused_labels(metadata: dict[str, Any]) -> Iterator[Fault]:
+    limit = "the cluster takes up to 63 letters, digits, -, _ and . in"
+    for key, value in metadata.get("labels", {}).items():
+        if not re.fullmatch(rf"{_LABEL_KEY}=({_LABEL})?", f"{key}={value}", re.ASCII):
+            yield Fault(("metadata", "labels", key), f"{limit} a label")
+    for key in metadata.get("annotations", {}):
+        if not re.fullmatch(_LABEL_KEY, key.lower(), re.ASCII):
+            yield Fault(("metadata", "annotations", key), f"{limit} an annotation's key")
+
+
 def _missing_dot(name: str, zone: str) -> str:
     return f'this means {name}.{zone}; for the name as it stands, write "{name}." with a final dot'
 
 
 def _loose_spellings(written: Any, strict: Any, schema: Schema, path: KeyPath) -> Iterator[Fault]:
     if written is None:
-        return
-    if not _conforms(written, schema):
+        if "default" in schema:
+            yield Fault(path, "server-side apply would refuse this null; leave the key out")
+    elif not _conforms(written, schema):
         spelling = json.dumps(strict, ensure_ascii=False)
         advice = f"write {spelling}" if len(spelling) < 80 else f"write it as {schema['type']}"
         yield Fault(path, f"the cluster would refuse this spelling; {advice}")
+    elif isinstance(written, Unquoted) and _OCTAL.fullmatch(written):
+        yield Fault(path, f"kubectl would read this as octal, {int(written, 8)}; write {int(written)}")
     elif isinstance(written, list):
         for index, item in enumerate(written):
             yield from _loose_spellings(item, strict[index], schema["items"], (*path, index))

@@ -118,6 +118,23 @@ def test_the_notes_predict_the_cluster_and_the_strict_form_always_applies(kube):
     assert {found.digest for found in stored(kube)} == {found.digest for found in local.objects}
 
 
+def test_the_notes_predict_what_server_side_apply_refuses_or_reads_otherwise(kube):
+    specs = [
+        "ttl: 0300",
+        "ttl: 090",
+        "ttl: 07",
+        "ttl: null",
+        "enabled: null",
+        "records: null",
+        "comment: null",
+    ]
+    text = bundle(("DNSZone", f"{{zone: a, {spec}}}") for spec in specs)
+    kube.kubectl("apply", "--server-side", "-f", "-", stdin=text, check=False)
+    local, in_cluster = parse_bundle(text, "f"), {found.digest for found in stored(kube)}
+    for written, found in zip(local.written, local.objects, strict=True):
+        assert (found.digest in in_cluster) == (not list(cluster_refusals(written, found))), written
+
+
 def test_the_cluster_refuses_what_the_schema_can_see(kube):
     wrong = [
         ("DNSZone", "{ttl: 1}"),

@@ -42,6 +42,9 @@ def test_errors_fail_and_name_their_places(validate):
         (document("ClientGroup", "{clients: 10.0.0.1}"), 'write ["10.0.0.1"]'),
         (document("ClientGroup", "{comment: no}"), 'write "no"'),
         (document("ClientGroup", "{}", "x, labels: {a: b c}"), "in a label"),
+        (document("ClientGroup", "{}", "x, annotations: {a b: c}"), "an annotation's key"),
+        (document("ClientGroup", "{}") + "status: {a: b}", "unknown key"),
+        (document("DNSZone", "{zone: a, ttl: 0300}"), "as octal, 192; write 300"),
         (document("ClientGroup", f"{{comment: {'x' * 300_000}}}"), "--server-side"),
         (
             document("DNSZone", "{zone: a, records: [{name: b, type: CNAME, values: [c.example]}]}"),
