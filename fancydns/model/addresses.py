@@ -9,6 +9,7 @@ from fancydns.model.fields import Parsed
 Address = IPv4Address | IPv6Address
 Network = IPv4Network | IPv6Network
 
+_INTERFACE = re.compile(r"%[\w.-]+(?=/|$)")
 _BRACKETED = re.compile(r"\[([^\]]+)\](?::(.*))?")
 
 
@@ -21,12 +22,16 @@ def parse_address(text: str) -> Address:
     raise ValueError("expected an IPv4 or IPv6 address")
 
 
-def parse_network(text: str) -> Network:
+def parse_network(text: str, expected: str = "an address or a network such as 192.168.1.0/24") -> Network:
     """An address or a CIDR. Host bits are dropped, and an IPv4-mapped network becomes IPv4."""
     try:
-        network = ip_network(re.sub("%[^/]*", "", text), strict=False)
+        network = ip_network(_INTERFACE.sub("", text), strict=False)
     except ValueError:
-        raise ValueError("expected an address or a network such as 192.168.1.0/24") from None
+        raise ValueError(f"expected {expected}") from None
+    if "%" in str(network):
+        raise ValueError(f"expected {expected}")
+    if network.network_address.is_unspecified and "/" not in text:
+        raise ValueError("no host has this address; for all of them, write 0.0.0.0/0 or ::/0")
     if network.version == 6 and (mapped := network.network_address.ipv4_mapped):
         return IPv4Network((mapped, network.prefixlen - 96))
     return network

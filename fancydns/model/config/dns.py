@@ -19,6 +19,7 @@ from fancydns.model.fields import (
     Many,
     Parsed,
     Positive,
+    Some,
 )
 
 
@@ -32,10 +33,7 @@ def url_path(text: str) -> str:
 def _clients(text: str) -> Network | str:
     if text.lower() in ("private", "local"):
         return text.lower()
-    try:
-        return parse_network(text)
-    except ValueError:
-        raise ValueError("expected private, local, an address or a network such as 192.168.1.0/24") from None
+    return parse_network(text, "private, local, an address or a network such as 192.168.1.0/24")
 
 
 def repeats(key: str, addresses: tuple[Listen, ...]) -> Iterator[Fault]:
@@ -123,7 +121,7 @@ class DnsConfig(Model):
     )
     dot: DotConfig = setting({}, "DNS over TLS.")
     doh: DohConfig = setting({}, "DNS over HTTPS.")
-    allow_from: Many[Annotated[Network | Literal["private", "local"], Parsed(_clients)]] = setting(
+    allow_from: Some[Annotated[Network | Literal["private", "local"], Parsed(_clients)]] = setting(
         ["private", "local"],
         "Who may ask; others get REFUSED. Networks, `private` (loopback, RFC 1918, 100.64/10, link-local and "
         "ULA) or `local` (the host's on-link IPv6 prefixes).",

@@ -22,10 +22,7 @@ def _client(text: str) -> str:
         return f"id:{client_id}"
     if _MAC.fullmatch(text):
         return bytes.fromhex(re.sub("[:.-]", "", text)).hex(":")
-    try:
-        return str(parse_network(text))
-    except ValueError:
-        raise ValueError("expected an IP address, a network, a MAC address or id:NAME") from None
+    return str(parse_network(text, "an IP address, a network, a MAC address or id:NAME"))
 
 
 class ClientGroupSpec(Spec):

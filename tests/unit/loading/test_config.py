@@ -189,6 +189,8 @@ def test_every_mistake_is_told_at_once_with_its_place(refused, path):
         ("runtimes: {name: a, url: 'http://a.example', key: k}", "runtimes[0].url", "insecure"),
         ("forward_zones: {zone: 10.0.0.0, upstreams: b}", "forward_zones[0].zone", "not an IP address"),
         ("objects: false", None, "expected an object"),
+        ("dns: {allow_from: 0.0.0.0}", "dns.allow_from[0]", "write 0.0.0.0/0"),
+        ("dns: {allow_from: []}", "dns.allow_from", "at least one"),
         ("log: {level: '${A'}", "log.level", "expected ${NAME}"),
         ("log: {}\n---\nlog: {}", None, "expected one document"),
         ("apiVersion: v1\nkind: List", None, "not a config"),

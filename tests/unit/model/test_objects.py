@@ -164,6 +164,7 @@ def test_bad_records(records, key, message):
         ("BlockList", {"url": "file:ads#2.txt"}, "url", "%23"),
         ("BlockList", {"url": "https://a b.example/x"}, "url", "expected an https://"),
         ("BlockList", {"url": "https://a.example/x, https://b.example/y"}, "url", "one URL"),
+        ("ClientGroup", {"clients": ["fe80::1%eth0, 10.0.0.2"]}, "clients[0]", "id:NAME"),
         ("DomainRule", {"schedule": {"windows": [WINDOW]}}, "schedule.timezone", "is required"),
     ],
 )
