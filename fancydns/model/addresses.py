@@ -77,6 +77,13 @@ class Listen(NamedTuple):
     def loopback(self) -> bool:
         return is_loopback(self.host)
 
+    def overlaps(self, other: "Listen") -> bool:
+        """Whether the two cannot both be bound."""
+        hosts = {self.host, other.host}
+        same_family = (":" in self.host) == (":" in other.host)
+        covered = "" in hosts or (same_family and not hosts.isdisjoint(("0.0.0.0", "::")))
+        return self.port == other.port and (self.host == other.host or covered)
+
     @classmethod
     def parse(cls, text: str, default_port: int | None = None) -> "Listen":
         host, port = split_host_port(f":{text}" if text.isdigit() else text, default_port)

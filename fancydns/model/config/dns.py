@@ -1,7 +1,7 @@
 """The `dns` section: where the resolver listens, and for whom."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Annotated, Any, Literal
 
@@ -21,6 +21,7 @@ from fancydns.model.fields import (
     Positive,
     Some,
 )
+from fancydns.model.located import KeyPath
 
 
 def url_path(text: str) -> str:
@@ -40,6 +41,18 @@ def repeats(key: str, addresses: tuple[Listen, ...]) -> Iterator[Fault]:
     for index, address in enumerate(addresses):
         if address in addresses[:index]:
             yield Fault((key, index), f"{address} is listed twice")
+        elif earlier := next(filter(address.overlaps, addresses[:index]), None):
+            yield Fault((key, index), f"{address} overlaps {earlier}; keep one of them")
+
+
+def clashes(
+    path: KeyPath, addresses: tuple[Listen, ...], taken: Mapping[str, tuple[Listen, ...]]
+) -> Iterator[Fault]:
+    """`taken` has the addresses of other keys."""
+    for index, address in enumerate(addresses):
+        for key, others in taken.items():
+            if any(map(address.overlaps, others)):
+                yield Fault((*path, index), f"{address} is already used by {key}")
 
 
 class TlsFiles(Model):
@@ -141,12 +154,19 @@ class DnsConfig(Model):
                 return {**data, "udp": given[0], "tcp": given[0]}
         return data
 
+    @property
+    def on_tcp(self) -> dict[str, tuple[Listen, ...]]:
+        """The addresses that take a TCP port, by their key."""
+        return {"dns.tcp": self.tcp, "dns.dot.listen": self.dot.listen, "dns.doh.listen": self.doh.listen}
+
     def faults(self) -> Iterator[Fault]:
         yield from repeats("udp", self.udp)
         yield from repeats("tcp", self.tcp)
-        taken = dict.fromkeys(self.tcp, "dns.tcp")
-        for key, addresses in (("dot", self.dot.listen), ("doh", self.doh.listen)):
-            for index, address in enumerate(addresses):
-                if address in taken:
-                    yield Fault((key, "listen", index), f"{address} is already used by {taken[address]}")
-                taken[address] = f"dns.{key}.listen"
+        yield from clashes(("dot", "listen"), self.dot.listen, {"dns.tcp": self.tcp})
+        yield from clashes(
+            ("doh", "listen"), self.doh.listen, {"dns.tcp": self.tcp, "dns.dot.listen": self.dot.listen}
+        )
+        if not (self.udp or any(self.on_tcp.values())):
+            yield Fault(
+                (), "has no address to listen on; udp and tcp follow each other unless both are given"
+            )

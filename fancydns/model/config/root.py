@@ -10,7 +10,7 @@ from fancydns.model.addresses import Cidr
 from fancydns.model.base import Fault, Model, setting
 from fancydns.model.config.api import ApiConfig, Runtime
 from fancydns.model.config.cache import CacheConfig
-from fancydns.model.config.dns import DnsConfig
+from fancydns.model.config.dns import DnsConfig, clashes
 from fancydns.model.config.sources import BundlesConfig, KubernetesConfig, RecordsFileConfig
 from fancydns.model.config.upstreams import ForwardZone, RebindingConfig, Upstream, UpstreamOptions
 from fancydns.model.fields import (
@@ -94,6 +94,8 @@ class Config(Model):
         return self.cache.persist.path.parent
 
     def faults(self) -> Iterator[Fault]:
+        if self.api.enabled:
+            yield from clashes(("api", "listen"), self.api.listen, self.dns.on_tcp)
         names = [runtime.name for runtime in self.runtimes]
         for index, name in enumerate(names):
             if name in names[:index]:

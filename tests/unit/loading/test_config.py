@@ -124,6 +124,10 @@ def test_an_empty_list_is_not_the_default(load):
     assert (config.dns.tcp, config.upstreams) == ((), ())
 
 
+def test_each_family_may_have_its_own_address_on_one_port(load):
+    assert len(load("dns: {udp: [0.0.0.0, '::', '127.0.0.1:54', '127.0.0.2:54']}").dns.udp) == 4
+
+
 def test_the_console_has_its_own_default_address(load):
     assert load("api: {ui: true}").api.console_listen == (Listen("127.0.0.1", 8081),)
     assert load("api: {listen: '127.0.0.1:8080'}").api.console_listen == (Listen("127.0.0.1", 8080),)
@@ -191,6 +195,10 @@ def test_every_mistake_is_told_at_once_with_its_place(refused, path):
         ("objects: false", None, "expected an object"),
         ("dns: {allow_from: 0.0.0.0}", "dns.allow_from[0]", "write 0.0.0.0/0"),
         ("dns: {allow_from: []}", "dns.allow_from", "at least one"),
+        ("dns: {udp: [':53', 127.0.0.1]}", "dns.udp[1]", "overlaps :53"),
+        ("dns: {udp: ['::1', '[::]:53']}", "dns.udp[1]", "overlaps [::1]:53"),
+        ("dns: {udp: []}", "dns", "no address"),
+        ("dns: {udp: ':8080'}\napi: {enabled: true, auth: {mode: none}}", "api.listen[0]", "used by dns.tcp"),
         ("log: {level: '${A'}", "log.level", "expected ${NAME}"),
         ("log: {}\n---\nlog: {}", None, "expected one document"),
         ("apiVersion: v1\nkind: List", None, "not a config"),
