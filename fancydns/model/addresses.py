@@ -5,6 +5,7 @@ from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_add
 from typing import Annotated, NamedTuple
 
 from fancydns.model.fields import Parsed
+from fancydns.model.names import host_name
 
 Address = IPv4Address | IPv6Address
 Network = IPv4Network | IPv6Network
@@ -35,6 +36,16 @@ def parse_network(text: str, expected: str = "an address or a network such as 19
     if network.version == 6 and (mapped := network.network_address.ipv4_mapped):
         return IPv4Network((mapped, network.prefixlen - 96))
     return network
+
+
+def server_host(text: str, expected: str = "a host name or an IP address") -> str:
+    """An IP address or a name, where a mistyped address such as 8.8.8 is not taken for a name."""
+    try:
+        return str(ip_address(text))
+    except ValueError:
+        if text.rpartition(".")[2].isdigit() or not text or set(text) & set(":#, "):
+            raise ValueError(f"expected {expected}") from None
+    return host_name(text)
 
 
 def split_host_port(text: str, default_port: int | None) -> tuple[str, int]:

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, cast
 from pydantic import Field, GetCoreSchemaHandler
 from pydantic_core import CoreSchema, core_schema
 
-from fancydns.model.addresses import join_host_port, split_host_port
+from fancydns.model.addresses import join_host_port, server_host, split_host_port
 from fancydns.model.base import Fault, Model, setting
 from fancydns.model.config.scope import Scoped
 from fancydns.model.fields import (
@@ -24,13 +24,14 @@ from fancydns.model.fields import (
     ZoneName,
     any_case,
 )
-from fancydns.model.names import host_name
 
 Protocol = Literal["udp", "tcp", "tls", "https"]
 
 _PORTS = {"udp": 53, "tcp": 53, "tls": 853, "https": 443}
 _USUAL_PATH = "/dns-query"
-_EXPECTED = "expected an address such as 192.0.2.53 or 192.0.2.53:5353, or a tcp://, tls:// or https:// URL"
+_NOT_HOSTS = ("auto", "default", "no", "none", "off", "system")
+_MAX_TIMEOUT = 60
+_EXPECTED = "an address such as 192.0.2.53 or 192.0.2.53:5353, or a tcp://, tls:// or https:// URL"
 
 
 @dataclass(frozen=True)
@@ -61,15 +62,21 @@ class Upstream:
         protocol = scheme.lower() or "udp"
         authority, _, path = rest.partition("/")
         if protocol not in _PORTS or (path and protocol != "https"):
-            raise ValueError(_EXPECTED)
+            raise ValueError(f"expected {_EXPECTED}")
+        if text.lower() in _NOT_HOSTS:
+            raise ValueError(
+                "expected an address; `upstreams: []` forwards nothing, and without the key the system's are used"
+            )
+        if "#" in authority and protocol in ("tls", "https"):
+            raise ValueError("give the certificate's name as in {address: ..., server_name: dns.example}")
         if "@" in authority:
             raise ValueError("expected host:port, with no user name, password or @")
-        if not all("!" <= char <= "~" and char != "#" for char in path):
-            raise ValueError("the URL's path must be ASCII, with no space or #")
+        if not all("!" <= char <= "~" and char not in "#{}" for char in path):
+            raise ValueError("the URL's path must be ASCII, with no space, # or {?dns}")
         host, port = split_host_port(authority, _PORTS[protocol])
         if protocol == "https":
             path = f"/{path}" if "/" in rest else _USUAL_PATH
-        return cls(cast(Protocol, protocol), server_host(host), port, path)
+        return cls(cast(Protocol, protocol), server_host(host, _EXPECTED), port, path)
 
     @staticmethod
     def mapping_form() -> type[Model]:
@@ -82,16 +89,6 @@ class Upstream:
             handler.generate_schema(UpstreamEntry),
             serialization=core_schema.to_string_ser_schema(),
         )
-
-
-def server_host(text: str) -> str:
-    """An IP address or a name, where a mistyped address such as 8.8.8 is not taken for a name."""
-    try:
-        return str(ip_address(text))
-    except ValueError:
-        if text.rpartition(".")[2].isdigit() or not text or set(text) & set(":#, "):
-            raise ValueError(_EXPECTED) from None
-    return host_name(text)
 
 
 class UpstreamEntry(Model):
@@ -118,7 +115,7 @@ def _read_upstream(value: Any, read_entry: core_schema.ValidatorFunctionWrapHand
     if isinstance(value, str):
         return Upstream.parse(value.strip())
     if not isinstance(value, dict):
-        raise ValueError(_EXPECTED)
+        raise ValueError(f"expected {_EXPECTED}")
     entry = read_entry(value)
     upstream: Upstream = entry.address
     return replace(upstream, server_name=entry.server_name, ca_file=entry.ca_file)
@@ -128,13 +125,15 @@ class UpstreamOptions(Model):
     strategy: Annotated[Literal["fastest", "ordered"], any_case()] = Field(
         "fastest", description="Prefer the upstream that answers fastest, or the first that works."
     )
-    timeout: Interval = setting("2s", "How long to wait for an upstream.")
+    timeout: Interval = setting("2s", "How long to wait for an upstream. At most `60s`.")
     bootstrap: Many[Upstream] = Field(
         (), description="Servers, by IP address, that resolve the names of the other upstreams."
     )
     max_outstanding: Positive = Field(4096, description="Queries that may wait for upstreams at one time.")
 
     def faults(self) -> Iterator[Fault]:
+        if self.timeout > _MAX_TIMEOUT:
+            yield Fault(("timeout",), f"expected at most {_MAX_TIMEOUT}s; write milliseconds as in 500ms")
         for index, server in enumerate(self.bootstrap):
             try:
                 ip_address(server.host)
