@@ -1,6 +1,7 @@
 """The config file to a Config, or to every reason why not."""
 
 import contextlib
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -44,6 +45,7 @@ def load_config(path: Path | None, environ: Mapping[str, str], *, lenient_variab
     document = _read(path) if path else {}
     expansion = Expansion(document, environ)
     config, faults = _validate(expansion, _context(path, environ))
+    faults += _directory_for_a_file(config.cache.persist) if config else []
 
     def problems(found: list[Fault], warning: bool = False) -> list[Problem]:
         return [
@@ -117,6 +119,13 @@ def _validate(expansion: Expansion, context: dict[str, Any]) -> tuple[Config | N
         with contextlib.suppress(FaultsError):
             return validate(Config, data, context=context), []
     return None, list(faults)
+
+
+def _directory_for_a_file(persist: PersistConfig) -> list[Fault]:
+    """With `path: /var/lib/fancy-dns`, the data directory would be /var/lib."""
+    if "path" in persist.model_fields_set and os.path.isdir(persist.path):  # noqa: PTH112
+        return [Fault(("cache", "persist", "path"), "is a directory; name a file in it, such as cache.db")]
+    return []
 
 
 def _remove(data: Any, path: KeyPath) -> None:

@@ -88,7 +88,7 @@ class Gate:
         )
 
     def check_host(self, environ: WSGIEnvironment) -> None:
-        allowed = [_host_name(name) for name in self._config.allowed_hosts]
+        allowed = self._config.allowed_hosts
         host = _host_name(environ.get("HTTP_HOST", "localhost"))
         if allowed and host not in (*allowed, "localhost") and not _address(host):
             raise ApiError(421, "this host name is not in api.allowed_hosts")

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field
 
-from fancydns.model.addresses import Cidr, Listen, is_loopback
+from fancydns.model.addresses import Cidr, Listen, is_loopback, server_host, split_host_port
 from fancydns.model.base import Fault, Model, setting
 from fancydns.model.config.dns import TlsFiles, repeats, url_path
 from fancydns.model.fields import FilePath, Flag, Key, Many, Parsed, Word, any_case
@@ -17,16 +17,19 @@ CONSOLE_LISTEN = (Listen("127.0.0.1", 8081),)
 def _http_url(text: str) -> str:
     try:
         parts = urlsplit(text)
-        if (
-            parts.scheme in ("http", "https")
-            and parts.hostname
-            and parts.port != 0
-            and "@" not in parts.netloc
-        ):
+        usable = parts.scheme in ("http", "https") and server_host(parts.hostname or "") and parts.port != 0
+        if usable and not ("@" in parts.netloc or parts.query or parts.fragment):
             return text.rstrip("/")
     except ValueError:
         pass
-    raise ValueError("expected a URL such as https://dns1.example:8080, with no user name or password")
+    raise ValueError("expected a URL such as https://dns1.example:8080, with no user name, password or query")
+
+
+def _allowed_host(text: str) -> str:
+    """A port may be given, as in a Host header, but any port is allowed."""
+    if "://" in text:
+        raise ValueError("expected a host name, not a URL")
+    return server_host(split_host_port(text, default_port=80)[0])
 
 
 class AuthConfig(Model):
@@ -50,8 +53,9 @@ class ApiConfig(Model):
     ui: Flag = Field(False, description="Serve the pages. On a resolver they are read-only.")
     tls: TlsFiles = setting({}, "Serve HTTPS with this certificate.")
     auth: AuthConfig = setting({}, "Who may use the API.")
-    allowed_hosts: Many[Annotated[str, Parsed(str.lower)]] = Field(
-        (), description="Further names by which browsers may reach the API, as in the Host header."
+    allowed_hosts: Many[Annotated[str, Parsed(_allowed_host)]] = Field(
+        (),
+        description="If set, the only names by which the API may be reached. Addresses and `localhost` always pass.",
     )
     trusted_proxies: Many[Cidr] = Field((), description="Proxies whose forwarding headers are believed.")
 

@@ -1,15 +1,16 @@
 """The `cache` section, which also settles the data directory."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, SecretStr, ValidationInfo, field_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
 from fancydns.model.base import Fault, Model, setting
-from fancydns.model.fields import Duration, FilePath, Flag, Interval, Key, Positive
+from fancydns.model.fields import Duration, FilePath, Flag, Interval, Key, Positive, text
 
 _VALKEY_SCHEMES = ("valkey", "valkeys", "redis", "rediss", "unix")
 
@@ -27,11 +28,12 @@ def default_data_dir(environ: Mapping[str, str]) -> Path:
         return Path("/var/lib/fancy-dns")
 
 
-def _valkey_url(url: SecretStr) -> SecretStr:
+def _valkey_url(url: Any) -> Any:
     try:
-        parts = urlsplit(url.get_secret_value())
-        place = parts.path if parts.scheme == "unix" else parts.port != 0 and parts.hostname
-        if parts.scheme in _VALKEY_SCHEMES and place:
+        parts = urlsplit(text(url).strip())
+        # The client takes a path that is not a number for database 0.
+        server = parts.hostname and parts.port != 0 and re.fullmatch("/?[0-9]*/?", parts.path)
+        if parts.scheme in _VALKEY_SCHEMES and (parts.path if parts.scheme == "unix" else server):
             return url
     except ValueError:
         pass  # Its message may quote a part of the password.
@@ -58,7 +60,7 @@ class PersistConfig(Model):
 
 
 class ValkeyConfig(Model):
-    url: Annotated[Key, AfterValidator(_valkey_url)] | None = Field(
+    url: Annotated[Key, BeforeValidator(_valkey_url)] | None = Field(
         None, description="The server, as in `valkey://:password@host:6379/0`. Unset is off."
     )
 

@@ -26,7 +26,7 @@ from fancydns.model.located import KeyPath
 
 def url_path(text: str) -> str:
     """A path with a leading slash and no final one; "/" gives ""."""
-    if not re.fullmatch(r"/?([\w.~-]+/)*[\w.~-]*", text, re.ASCII):
+    if not re.fullmatch(r"/?([\w.~-]+/)*[\w.~-]*", text, re.ASCII) or {".", ".."} & set(text.split("/")):
         raise ValueError("expected a URL path such as /dns-query")
     return f"/{text.strip('/')}".rstrip("/")
 

@@ -128,6 +128,11 @@ def test_each_family_may_have_its_own_address_on_one_port(load):
     assert len(load("dns: {udp: [0.0.0.0, '::', '127.0.0.1:54', '127.0.0.2:54']}").dns.udp) == 4
 
 
+def test_allowed_hosts_are_names_as_browsers_send_them(load):
+    config = load("api: {allowed_hosts: ['DNS.example.:8443', bücher.example]}")
+    assert config.api.allowed_hosts == ("dns.example", "xn--bcher-kva.example")
+
+
 def test_the_console_has_its_own_default_address(load):
     assert load("api: {ui: true}").api.console_listen == (Listen("127.0.0.1", 8081),)
     assert load("api: {listen: '127.0.0.1:8080'}").api.console_listen == (Listen("127.0.0.1", 8080),)
@@ -208,6 +213,13 @@ def test_every_mistake_is_told_at_once_with_its_place(refused, path):
             "a host name or",
         ),
         ("upstream_options: {timeout: 2000}", "upstream_options.timeout", "500ms"),
+        ("api: {allowed_hosts: 'https://dns.example'}", "api.allowed_hosts[0]", "not a URL"),
+        ("api: {allowed_hosts: '*'}", "api.allowed_hosts[0]", "expected a domain name"),
+        ("api: {base_path: ../api}", "api.base_path", "a URL path"),
+        ("runtimes: {name: a, url: 'https://a.example/?key=k'}", "runtimes[0].url", "or query"),
+        ("cache: {valkey: {url: 'valkey://a/dns'}}", "cache.valkey.url", "expected a URL"),
+        ("cache: {valkey: {url: '${URL:-}'}}", "cache.valkey.url", "expected a URL"),
+        ("cache: {persist: {path: .}}", "cache.persist.path", "is a directory"),
         ("log: {level: '${A'}", "log.level", "expected ${NAME}"),
         ("log: {}\n---\nlog: {}", None, "expected one document"),
         ("apiVersion: v1\nkind: List", None, "not a config"),
