@@ -14,6 +14,8 @@ _UNIT_SPACING = re.compile(r"(?<=[a-z]) +| +(?=[a-z])")
 
 def parse_duration(text: str | float) -> float:
     """Seconds. Raises ValueError."""
+    if re.search(r"[0-9] *M(?![A-Za-z])", str(text)):
+        raise ValueError("expected a duration with m for minutes; for a month, write 30d")
     compact = _UNIT_SPACING.sub("", str(text).strip().lower())
     if not _WHOLE.fullmatch(compact):
         raise ValueError("expected a duration such as 30s, 5m, 24h or 7d, or plain seconds")

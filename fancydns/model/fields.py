@@ -26,7 +26,7 @@ T = TypeVar("T")
 MAX_TTL = 2**31 - 1
 _FLAGS = {"true": True, "yes": True, "on": True, "y": True, "1": True}
 _FLAGS |= {"false": False, "no": False, "off": False, "n": False, "0": False}
-_WHOLE = re.compile(r"[+-]?[0-9]{1,18}(_[0-9]{3})*(\.0*)?")
+_WHOLE = re.compile(r"[+-]?[0-9]{1,18}(_[0-9]{3})*(\.0{0,2})?")  # 1.000 may be a thousand
 
 
 def text(value: Any) -> str:

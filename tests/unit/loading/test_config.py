@@ -220,6 +220,7 @@ def test_every_mistake_is_told_at_once_with_its_place(refused, path):
         ("cache: {valkey: {url: 'valkey://a/dns'}}", "cache.valkey.url", "expected a URL"),
         ("cache: {valkey: {url: '${URL:-}'}}", "cache.valkey.url", "expected a URL"),
         ("cache: {persist: {path: .}}", "cache.persist.path", "is a directory"),
+        ("dns: {rate_limit: {per_client_qps: 1.000}}", "dns.rate_limit.per_client_qps", "whole number"),
         ("log: {level: '${A'}", "log.level", "expected ${NAME}"),
         ("log: {}\n---\nlog: {}", None, "expected one document"),
         ("apiVersion: v1\nkind: List", None, "not a config"),

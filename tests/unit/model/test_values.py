@@ -54,7 +54,7 @@ def test_any_name_encodes_as_dnspython_encodes_it(labels):
     ("text", "seconds"),
     [
         ("30s", 30),
-        ("5M", 300),
+        ("2H", 7200),
         ("7d", 604800),
         ("1h 30m", 5400),
         ("250ms", 0.25),
@@ -68,7 +68,7 @@ def test_durations(text, seconds):
     assert parse_duration(format_duration(seconds)) == seconds
 
 
-@pytest.mark.parametrize("text", ["", "-1", "5x", "1h30", "1 2", "inf", "nan", "1,5s", True, "9" * 400])
+@pytest.mark.parametrize("text", ["", "-1", "5x", "1h30", "1M", "1 2", "inf", "nan", "1,5s", True, "9" * 400])
 def test_bad_durations(text):
     with pytest.raises(ValueError, match="expected a duration"):
         parse_duration(text)
