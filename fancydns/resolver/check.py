@@ -32,6 +32,7 @@ def check(invocation: Invocation) -> list[Problem]:
         *_problems_beyond_the_file(config),
         *_problems_of(lambda: Store(Loop(), False, _ignore).prepare(config.cache)),
         *_credential_warnings(config),
+        *_idle_cluster_settings(config),
     ]
     merged = merge(
         [inline_contribution(config, invocation.config), BundleSource(config.bundles, _ignore).current()]
@@ -78,6 +79,18 @@ def _credential_warnings(config: Config) -> list[Problem]:
 
     problems = _problems_of(lambda: Client(kubernetes.kubeconfig, kubernetes.namespace))
     return [replace(problem, key="kubernetes.kubeconfig", warning=True) for problem in problems]
+
+
+def _idle_cluster_settings(config: Config) -> list[Problem]:
+    """Only warnings, as the service may be given -kubeconfig though this check was not."""
+    kubernetes = config.kubernetes
+    wanted = {"discovery": kubernetes.discovery.enabled, "records_configmap": kubernetes.records_configmap}
+    message = "has no effect without kubernetes.enabled or a kubeconfig"
+    return [
+        Problem(message, key=f"kubernetes.{key}", warning=True)
+        for key, value in wanted.items()
+        if value and not kubernetes.active
+    ]
 
 
 def _problems_of(attempt: Callable[[], object]) -> tuple[Problem, ...]:
