@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from fancydns.lists.layer import Hit, Layer, kinds_mask, slot_mask
-from fancydns.lists.rules import EXCEPTION, KINDS, SCOPES, STRENGTHS, Rule, plain_rule_text
+from fancydns.lists.rules import EXCEPTION, KINDS, SCOPE_BITS, SCOPES, STRENGTHS, Rule, plain_rule_text
 
 
 class ListMatch(NamedTuple):
@@ -74,9 +74,12 @@ class ListIndex:
         return None
 
     def matches(self, name: str, qtype: int, mask: int) -> list[ListLine]:
-        """Every line of these lists that matches. Reads the saved copies: never for the query thread."""
+        """Every line of these lists that matches, the strongest first and then the most specific.
+
+        It reads the saved copies, so it is never for the query thread.
+        """
         allow_mask = mask & sum(map(self.mask_of, self._allow_lists))
-        lines = []
+        found = []
         for bits, about, special in self._hits(name, qtype, mask & ~allow_mask, allow_mask):
             bits &= mask
             while bits:
@@ -84,8 +87,9 @@ class ListIndex:
                 bits &= bits - 1
                 number, text = special[1:] if special else self._lists[slot].line_of(about, kind)
                 blocked = not (slot_mask(slot) & allow_mask or kind & EXCEPTION)
-                lines.append(ListLine(self._names[slot], blocked, number, text))
-        return list(dict.fromkeys(lines))
+                found.append((kind & ~SCOPE_BITS, ListLine(self._names[slot], blocked, number, text)))
+        found.sort(key=lambda pair: -pair[0])
+        return list(dict.fromkeys(line for _strength, line in found))
 
     def _hits(self, name: str, qtype: int, block_mask: int, allow_mask: int) -> list[Hit]:
         hits = []

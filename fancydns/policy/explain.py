@@ -75,7 +75,7 @@ def _name_decided(name: str, decision: Decision) -> str:
 
 
 def _winner(candidates: list[Candidate], decision: Decision) -> Candidate | None:
-    """A decision words a list's rule in its own way; the candidate has the line as it was written."""
+    """A decision words a list's rule in its own way; the list's strongest line has it as it was written."""
     would = "block" if decision.outcome is Outcome.BLOCKED else "allow"
     same = [found for found in candidates if found.reason == decision.reason]
     lines = [

@@ -1,5 +1,7 @@
 from ipaddress import ip_address
 
+import pytest
+
 from fancydns.policy.explain import explain
 from fancydns.wire.types import A
 from tests.lab.objects import block_list, group, override, rule, zone
@@ -61,9 +63,19 @@ def test_an_allow_shows_the_block_that_it_lifted():
     assert overruled(report) == [("BlockList/ads", "block", None)]
 
 
-def test_the_strongest_line_of_a_list_is_the_one_named():
-    report = why(compiled(block_list("l", "||a.ads.example^", "||ads.example^$important")), "a.ads.example")
-    assert (report["rule"], report["line"]) == ("||ads.example^$important", 2)
+@pytest.mark.parametrize(
+    ("weak", "strong"),
+    [
+        ("||a.ads.example^", "||ads.example^$important"),
+        ("||a.ads.example^", "|a.ads.example^$important"),
+        ("||a.ads.example^", "||Ads.example^$important"),
+        ("@@||a.ads.example^", "@@||ads.example^|$important"),
+    ],
+)
+def test_the_strongest_line_of_a_list_is_the_one_named(weak, strong):
+    report = why(compiled(block_list("l", weak, strong)), "a.ads.example")
+    assert (report["rule"], report["line"]) == (strong, 2)
+    assert [item["rule"] for item in report["overruled"]] == [weak]
 
 
 def test_a_list_that_is_idle_says_why():
