@@ -52,6 +52,7 @@ class SavedIndex:
         """Raises one of UNREADABLE."""
         self.path = path
         self.table = Table(path)
+        self.damaged = False  # known only once the checksum has been read
         try:
             lists: dict[str, Any] = self.table.notes["lists"]
             self.lists = {name: SavedList(path.parent, notes) for name, notes in lists.items()}

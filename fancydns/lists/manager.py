@@ -80,7 +80,15 @@ class ListManager:
             "loaded": sum(status["loaded"] for status, _ in survey),
             "entries": sum(status["entries"] for status, _ in survey),
         }
-        return Health(tuple(text for _, text in survey if text), details)
+        complaints = [self._index_complaint(), *(text for _, text in survey)]
+        return Health(tuple(filter(None, complaints)), details)
+
+    def _index_complaint(self) -> str | None:
+        index = self._store.saved.index
+        if not (index and index.damaged and self._subscriptions):
+            return None
+        cause = self._updater.compile_error or "it is being rebuilt"
+        return f"lists: the index is damaged, so listed names may get through: {cause}"
 
     def _subscribe(self, name: str, url: str, spec: BlockListSpec) -> Subscription:
         known = self._subscriptions.get(name)

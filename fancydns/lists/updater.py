@@ -19,6 +19,7 @@ from fancydns.lists.store import Copy, Saved, Store
 from fancydns.lists.subscription import Subscription
 from fancydns.lists.transfer import Transfer
 from fancydns.model.config import BlocklistConfig
+from fancydns.storage.versioned import DamagedError
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +38,7 @@ class Updater:
     ) -> None:
         self.subscriptions: Mapping[str, Subscription] | None = None  # None until the objects are known
         self.trouble: str | None = None  # why no list can be updated
+        self.compile_error: str | None = None  # of the last compilation
         self._config = config
         self._store = store
         self._fetcher = Fetcher(config, store.directory, resolve_host)
@@ -198,7 +200,7 @@ class Updater:
                 index.table.verify()
             except UNREADABLE as error:
                 log.warning("compiling the lists again: %s", error)
-                index.outdated = True
+                index.outdated, index.damaged = True, isinstance(error, DamagedError)
         return index.outdated or len(kept) < len(index.lists) or not index.path.exists()
 
     def _compiled(self, batch: Mapping[Subscription, Copy], outcome: Compiled | Exception) -> None:
@@ -213,11 +215,12 @@ class Updater:
         except ListError as error:
             if not batch:
                 log.warning("%s", error)
+            self.compile_error = str(error)
             self._rebuild_after = time.monotonic() + _REBUILD_RETRY
             for subscription in batch:
                 subscription.failed(str(error), local=True)
             return
-        self._verified = self._store.saved.index
+        self._verified, self.compile_error = self._store.saved.index, None
         for name in before.lists.keys() - outcome.index.lists.keys() if before else ():
             if cause := name in copies and outcome.refused.get(copies[name].key):
                 log.warning("list %s is out of force until it is fetched again: %s", name, cause)

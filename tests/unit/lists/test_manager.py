@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from fancydns.lists import retention, subscription
+from fancydns.lists import limits, retention, subscription, updater
 from fancydns.lists.status import safe_url
 from fancydns.lists.store import Store
 from fancydns.wire.types import A
@@ -372,6 +372,19 @@ def test_damaged_files_are_made_again(
     again.want(ads)
     wait_for(lambda: again.blocks("old.example") and not again.degraded)
     assert len(list_server.requests) == downloads and not again.blocks("new.example")
+
+
+def test_a_damaged_index_is_reported_until_it_is_rebuilt(lists, start_lists, ads, copies, monkeypatch):
+    monkeypatch.setattr(updater, "_REBUILD_RETRY", 0.01)
+    lists.manager.stop()
+    _garble_rows(*copies.glob("*.index"))
+    with monkeypatch.context() as patch:
+        patch.setattr(limits, "COMPILE_SECONDS", 0)
+        again = start_lists()
+        again.want(ads)
+        wait_for(lambda: "the list compiler took longer" in again.degraded)
+        assert again.degraded.startswith("lists: the index is damaged")
+    wait_for(lambda: again.blocks("old.example") and not again.degraded)
 
 
 def test_the_files_of_a_newer_release_are_left_alone(lists, start_lists, ads, copies):
