@@ -7,41 +7,23 @@ import sys
 from typing import Any
 
 from fancydns import __version__
+from fancydns.host import child_main
 
-# The exit status of a child whose code is not the parent's version: the package was upgraded under a running
-# resolver, and the two may not understand each other until it restarts.
-WRONG_VERSION = 75
-
-_BOOTSTRAP = f"""
-import importlib, json, signal, sys
-version, path, module, *args = sys.argv[1:]
-sys.path[:] = json.loads(path)
-for stop in signal.SIGHUP, signal.SIGINT, signal.SIGTERM:
-    signal.signal(stop, signal.SIG_IGN)
-signal.pthread_sigmask(signal.SIG_SETMASK, ())
-import fancydns
-if fancydns.__version__ != version:
-    print("fancy-dns was upgraded to", fancydns.__version__, "and needs a restart", file=sys.stderr)
-    sys.exit({WRONG_VERSION})
-sys.exit(importlib.import_module(module).main(args))
-"""
 _KEPT_VARIABLES = ("LD_LIBRARY_PATH", "TMPDIR", "TZ")
 
 
-def spawn(
-    module: str, *args: str, env: dict[str, str] | None = None, **options: Any
-) -> subprocess.Popen[bytes]:
+def spawn(module: str, *args: str, **options: Any) -> subprocess.Popen[bytes]:
     """Runs `module.main(args)` in a new interpreter, which has none of our sockets, keys or variables.
 
-    `env` adds variables, and `options` go to Popen. The child ignores the signals that a terminal or systemd
-    sends to the whole group, so that the parent decides when it ends: close its standard input, or kill it.
+    `options` go to Popen. The child ignores the signals that a terminal or systemd sends to the whole group,
+    so that the parent decides when it ends: close its standard input, or kill it.
     """
     kept = {name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ}
     path = json.dumps([entry for entry in [*sys.path, _package_parent()] if entry])
     options.setdefault("stdin", subprocess.DEVNULL)
     return subprocess.Popen(
-        [sys.executable, "-I", "-S", "-c", _BOOTSTRAP, __version__, path, module, *args],
-        env=kept | (env or {}),
+        [sys.executable, "-I", "-S", child_main.__file__, module, *args],
+        env=kept | {child_main.VERSION_VARIABLE: __version__, child_main.PATH_VARIABLE: path},
         umask=0o077,
         **options,
     )

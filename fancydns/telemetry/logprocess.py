@@ -9,7 +9,8 @@ from collections import deque
 from contextlib import suppress
 from typing import IO
 
-from fancydns.host.children import WRONG_VERSION, spawn
+from fancydns.host.child_main import WRONG_VERSION
+from fancydns.host.children import spawn
 from fancydns.telemetry.logstore.frames import COMMIT, Report
 
 log = logging.getLogger(__name__)
@@ -105,7 +106,7 @@ class LogProcess:
     def _run_child(self) -> str:
         """Runs one process to its end, and says why it ended."""
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        child = self._child = spawn("fancydns.telemetry.logstore.child", *self._args, env=None, **pipes)
+        child = self._child = spawn("fancydns.telemetry.logstore.child", *self._args, **pipes)
         assert child.stdin and child.stdout
         feeder = threading.Thread(target=self._feed, args=[child.stdin], name="query-log-feed", daemon=True)
         feeder.start()

@@ -5,7 +5,8 @@ from ipaddress import ip_address, ip_network
 
 import fancydns.host.children
 from fancydns.host.addresses import on_link_prefixes, own_addresses, parse_address
-from fancydns.host.children import WRONG_VERSION, spawn
+from fancydns.host.child_main import WRONG_VERSION
+from fancydns.host.children import spawn
 from fancydns.host.nameservers import system_nameservers
 from fancydns.host.neighbours import read_neighbours
 from fancydns.host.ports import owner_of
@@ -52,6 +53,17 @@ def test_a_child_has_none_of_our_variables(tmp_path, monkeypatch):
     monkeypatch.setenv("KEY", "secret")
     child = spawn("child", "a b", stdout=subprocess.PIPE)
     assert (child.communicate()[0], child.returncode) == (b"['a b'] None\n", 3)
+
+
+def test_a_childs_command_line_is_short_enough_to_read_in_ps(tmp_path, monkeypatch):
+    (tmp_path / "child.py").write_text(
+        "def main(args):\n    print(open('/proc/self/cmdline').read(), end='')\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    *_, script, module, argument, _ = (
+        spawn("child", "a", stdout=subprocess.PIPE).communicate()[0].split(b"\0")
+    )
+    assert (script.endswith(b"fancydns/host/child_main.py"), module, argument) == (True, b"child", b"a")
 
 
 def test_a_child_of_another_version_does_nothing(monkeypatch):
