@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from tests.lab.netns import Netns
-from tests.lab.resolver import Resolver, merged
+from tests.lab.resolver import Resolver, clock_at, merged
 from tests.lab.scripts import silent
 from tests.lab.upstream import ScriptedUpstream
 
@@ -40,8 +40,8 @@ def scene():
         yield upstream
 
 
-def resolver_in(directory, config=None):
-    return Resolver(directory, merged(_CONFIG, config or {}), prefix=["env", "--chdir", directory])
+def resolver_in(directory, config=None, env=None):
+    return Resolver(directory, merged(_CONFIG, config or {}), env=env, prefix=["env", "--chdir", directory])
 
 
 def cluster_settings(kubeconfig):
@@ -59,7 +59,10 @@ def cluster_settings(kubeconfig):
 
 
 def restored(release, directory, config=None):
-    """A resolver, not yet started, on a copy of what `release` stored. No cluster or list server is there."""
+    """A resolver, not yet started, on a copy of what `release` stored. No cluster or list server is there.
+
+    Its clock is set to a minute after that, since answers from the future or the distant past are not used.
+    """
     for name in ("data", "bundles", "console"):
         shutil.copytree(release / name, directory / name)
     kubeconfig = {
@@ -70,7 +73,8 @@ def restored(release, directory, config=None):
     }
     (directory / "kubeconfig").write_text(json.dumps(kubeconfig))
     settings = cluster_settings(directory / "kubeconfig") | {"startup": "snapshot_first"}
-    return resolver_in(directory, merged({"kubernetes": settings}, config or {}))
+    clock = clock_at(facts_of(release)["written_at"] + 60)
+    return resolver_in(directory, merged({"kubernetes": settings}, config or {}), clock)
 
 
 def facts_of(release):

@@ -46,7 +46,6 @@ def test_a_resolver_with_no_network_carries_on_from_the_data_directory(release, 
 
 
 def test_the_trends_are_there_on_the_day_that_they_were_saved(release, tmp_path):
-    """They age out after 30 days, so a resolver of today cannot show them."""
     facts, data = facts_of(release), shutil.copytree(release / "data", tmp_path / "data")
     then = facts["stats"]
     report = Statistics(Counters(), data, lambda: facts["written_at"]).report(then["range"])

@@ -45,6 +45,11 @@ def merged(base, changes):
     return result
 
 
+def clock_at(moment):
+    """The `env` for a resolver whose wall clock starts at `moment`. Its child processes keep the real one."""
+    return {"PYTHONPATH": str(Path(__file__).with_name("clock")), "LAB_CLOCK": str(moment)}
+
+
 def write_atomically(path, text):
     path.with_name(f".{path.name}.new").write_text(text)
     path.with_name(f".{path.name}.new").replace(path)
