@@ -8,9 +8,11 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from fancydns import __version__
+from tests.compatibility.reports import reported_fields
 from tests.compatibility.scene import SAMPLES
 from tests.compatibility.surface import public_names
 from tests.compatibility.writing import write_sample
+from tests.lab.kube import Cluster
 
 
 def main() -> None:
@@ -20,10 +22,17 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as directory:
         scratch = Path(directory)
         write_sample(scratch / "sample", scratch)
-        names = sorted(public_names(scratch / "surface"))
-        (scratch / "sample/public.txt").write_text("".join(f"{name}\n" for name in names))
+        write_names(scratch / "sample/public.txt", public_names(scratch / "surface"))
+        with Cluster(scratch / "reports/cluster") as cluster:
+            cluster.install_crds()
+            fields = reported_fields(scratch / "reports", cluster.namespace())
+        write_names(scratch / "sample/reports.txt", fields)
         shutil.copytree(scratch / "sample", target)
     print(f"wrote {target}")
+
+
+def write_names(path: Path, names: set[str]) -> None:
+    path.write_text("".join(f"{name}\n" for name in sorted(names)))
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from fancydns.cli import console, ctl, serve
 from fancydns.model.objects import API_VERSION, KINDS
 from fancydns.schema.expectations import expectations_for_editors
 from fancydns.schema.jsonschema import config_schema, spec_schema
+from fancydns.web.console.description import document as console_description
 from tests.lab.resolver import Resolver, obj
 from tests.lab.upstream import ScriptedUpstream
 
@@ -26,10 +27,9 @@ def public_names(directory):
         with Resolver(directory, {"upstreams": [upstream.address]}, lists) as resolver:
             resolver.ask("a.test")
             resolver.api("/pause?duration=1h", "POST")
-            return names | {
-                *_routes(resolver.api("/openapi.json")[1]),
-                *_metrics(resolver.api("/metrics")[1]),
-            }
+            routes = set(_routes(resolver.api("/openapi.json")[1]))
+            added = {f"console {name}" for name in set(_routes(console_description("/api"))) - routes}
+            return names | routes | added | set(_metrics(resolver.api("/metrics")[1]))
     finally:
         upstream.close()
 
@@ -80,6 +80,7 @@ def _keys(schema, prefix):
 
 
 def _routes(description):
+    yield from _keys(description["components"]["schemas"]["Error"], "an error gives ")
     for path, methods in description["paths"].items():
         for method, operation in methods.items():
             route = f"route {method.upper()} {path}"
@@ -88,6 +89,7 @@ def _routes(description):
                 yield f"{route} takes {parameter['name']}"
                 yield from _keys(parameter["schema"], f"{route} takes {parameter['name']}.")
             for status, reply in operation["responses"].items():
+                yield f"{route} answers {status}"
                 if status.startswith("2") and "application/json" in reply.get("content", {}):
                     schema = _inlined(reply["content"]["application/json"]["schema"], description)
                     fields = _keys(schema, f"{route} gives ")

@@ -1,6 +1,7 @@
 """A public name may be added, but never removed or renamed."""
 
 from fancydns import __version__
+from tests.compatibility.reports import reported_fields
 from tests.compatibility.scene import RELEASES
 from tests.compatibility.surface import public_names
 
@@ -9,7 +10,15 @@ def test_this_version_has_its_samples():
     assert __version__ in [release.name for release in RELEASES], "run scripts/write_samples.py"
 
 
-def test_every_name_that_a_release_offered_is_still_there(tmp_path):
-    offered = {name for release in RELEASES for name in (release / "public.txt").read_text().splitlines()}
-    gone = sorted(offered - public_names(tmp_path))
+def assert_none_is_gone(file, today):
+    offered = {name for release in RELEASES for name in (release / file).read_text().splitlines()}
+    gone = sorted(offered - today)
     assert not gone, "\n".join(["these were public:", *gone])
+
+
+def test_every_name_that_a_release_offered_is_still_there(tmp_path):
+    assert_none_is_gone("public.txt", public_names(tmp_path))
+
+
+def test_every_field_that_a_release_reported_is_still_there(tmp_path, kube):
+    assert_none_is_gone("reports.txt", reported_fields(tmp_path, kube))

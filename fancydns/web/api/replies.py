@@ -73,8 +73,18 @@ BY_HANDLER: dict[str, Schema] = {
     ),
     "settings": _fields(
         upstreams=_many(_TEXT),
+        upstream_options=_fields(strategy=_TEXT),
         upstream_sets=_ANY_OBJECT | {"additionalProperties": _many(_TEXT)},
-        forward_zones=_many(_fields(zone=_TEXT, upstreams=_many(_TEXT), filter=_FLAG)),
+        forward_zones=_many(
+            _fields(
+                zone=_TEXT,
+                upstreams=_many(_TEXT),
+                groups=_many(_TEXT) | {"type": ["array", "null"]},
+                exceptGroups=_many(_TEXT),
+                filter=_FLAG,
+            )
+        ),
+        blocklist=_fields(enabled=_FLAG, mode=_TEXT),
     ),
     "reload": _fields(status=_TEXT),
     "flush": _fields(flushed=_WHOLE),

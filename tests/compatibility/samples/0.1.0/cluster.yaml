@@ -3,12 +3,12 @@ items:
 - apiVersion: fancydns.io/v1
   kind: AddressOverride
   metadata:
-    creationTimestamp: "2026-12-25T07:13:43Z"
+    creationTimestamp: "2026-12-25T08:44:22Z"
     generation: 1
     name: git
     namespace: dns
-    resourceVersion: "234"
-    uid: 35255ffc-2fe0-4bc4-bc72-4dc986e4c5e7
+    resourceVersion: "235"
+    uid: 252d8367-1329-4523-a446-e92ddf70aa32
   spec:
     addresses:
     - 192.168.1.20
@@ -17,36 +17,36 @@ items:
 - apiVersion: fancydns.io/v1
   kind: BlockList
   metadata:
-    creationTimestamp: "2026-12-25T07:13:43Z"
+    creationTimestamp: "2026-12-25T08:44:22Z"
     generation: 1
     name: ads
     namespace: dns
-    resourceVersion: "233"
-    uid: ead33ad8-ceb1-4b6c-a62a-797ae8115776
+    resourceVersion: "234"
+    uid: 11dabc36-c9e0-4482-a46e-464f0189937e
   spec:
     entries:
     - ads.example
 - apiVersion: fancydns.io/v1
   kind: ClientGroup
   metadata:
-    creationTimestamp: "2026-12-25T07:13:43Z"
+    creationTimestamp: "2026-12-25T08:44:22Z"
     generation: 1
     name: kids
     namespace: dns
-    resourceVersion: "232"
-    uid: d0112ed8-c7c3-41ce-9e4b-6ba254002fd0
+    resourceVersion: "233"
+    uid: c0a46ffc-e805-42e2-89cf-da6ab963759a
   spec:
     clients:
     - 127.0.0.70
 - apiVersion: fancydns.io/v1
   kind: DNSZone
   metadata:
-    creationTimestamp: "2026-12-25T07:13:43Z"
+    creationTimestamp: "2026-12-25T08:44:22Z"
     generation: 1
     name: home
     namespace: dns
-    resourceVersion: "231"
-    uid: 9e65a9b7-297b-4e63-b1b0-798f8120e82a
+    resourceVersion: "232"
+    uid: 4430c33f-a98e-4816-8908-3dc0852d49a9
   spec:
     records:
     - name: nas
@@ -57,12 +57,12 @@ items:
 - apiVersion: fancydns.io/v1
   kind: DomainRule
   metadata:
-    creationTimestamp: "2026-12-25T07:13:43Z"
+    creationTimestamp: "2026-12-25T08:44:23Z"
     generation: 1
     name: games
     namespace: dns
-    resourceVersion: "235"
-    uid: 4d94a13e-f1df-468a-a562-a29e6fbaf1b2
+    resourceVersion: "236"
+    uid: 0205308c-153f-4165-8976-fbcdc4ee8279
   spec:
     action: block
     domains:
@@ -72,12 +72,12 @@ items:
 - apiVersion: fancydns.io/v1
   kind: DomainRule
   metadata:
-    creationTimestamp: "2026-12-25T07:13:43Z"
+    creationTimestamp: "2026-12-25T08:44:23Z"
     generation: 2
     name: spoiled
     namespace: dns
-    resourceVersion: "242"
-    uid: b1ae870d-f276-4a35-8dd8-e19b53317ac5
+    resourceVersion: "245"
+    uid: 6a1c7922-c006-4cca-b5fb-386637d80205
   spec:
     action: block
     domains:
