@@ -10,8 +10,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from tests.lab.netns import Netns
-from tests.lab.resolver import Resolver, clock_at, merged
+from tests.lab.resolver import Resolver, clock_at
 from tests.lab.scripts import silent
+from tests.lab.service import merged
 from tests.lab.upstream import ScriptedUpstream
 
 SAMPLES = Path(__file__).parent / "samples"

@@ -16,7 +16,8 @@ from tests.lab.kube import PLURALS, Cluster
 from tests.lab.netns import Netns
 from tests.lab.pods import Container, pod_of, secret_data
 from tests.lab.programs import ROOT, require
-from tests.lab.resolver import merged, obj, values
+from tests.lab.resolver import obj, values
+from tests.lab.service import merged
 from tests.lab.waiting import wait_for
 
 EVERYWHERE = ""

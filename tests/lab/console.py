@@ -13,8 +13,9 @@ from urllib.parse import urlencode
 
 from tests.lab.ports import free_port
 from tests.lab.programs import require
-from tests.lab.resolver import BIN, merged, write_atomically
+from tests.lab.resolver import BIN
 from tests.lab.resolver import KEY as RESOLVER_KEY
+from tests.lab.service import Service
 from tests.lab.waiting import wait_for
 
 KEY = "the-console-key"
@@ -74,36 +75,22 @@ class Visitor:
         return self
 
 
-class Console:
+class Console(Service):
     """`config` is laid over one with a free port, three keys, and `resolvers` as dns1, dns2 and so on."""
 
     def __init__(self, directory, resolvers=(), config=None, args=()):
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        self.config_file, self._log_file = Path(directory) / "console.yaml", Path(directory) / "console.log"
-        self.args, self.process = list(args), None
+        self.args = list(args)
         # With no runtime at all the console would try a resolver's default port.
         urls = [resolver.url for resolver in resolvers] or [f"http://127.0.0.1:{free_port()}"]
         auth = {"api_keys": [KEY], "read_only_keys": [READ_KEY], "metrics_keys": [METRICS_KEY]}
-        self.config = {
+        usual = {
             "api": {"enabled": True, "ui": True, "listen": [f"127.0.0.1:{self.port}"], "auth": auth},
             "runtimes": [{"name": f"dns{number}", "url": url} for number, url in enumerate(urls, 1)],
         }
+        super().__init__(Path(directory, "console.yaml"), Path(directory, "console.log"), usual)
         self.configure(config or {})
-
-    def __enter__(self):
-        return self.start()
-
-    def __exit__(self, *_):
-        self.kill()
-
-    @property
-    def log(self):
-        return self._log_file.read_text()
-
-    def configure(self, changes):
-        self.config = merged(self.config, changes)
-        write_atomically(self.config_file, json.dumps(self.config, indent=1, default=str))
 
     def start(self):
         command = [BIN / "fancy-dns-console", "-config", self.config_file, *self.args]
@@ -122,15 +109,6 @@ class Console:
         before = self.log.count("reload")
         self.process.send_signal(signal.SIGHUP)
         wait_for(lambda: self.log.count("reload") > before, "the reload")
-
-    def stop(self):
-        self.process.terminate()
-        return self.process.wait(30)
-
-    def kill(self):
-        if self.process:
-            self.process.kill()
-            self.process.wait()
 
     def visitor(self, source="127.0.0.1"):
         return Visitor(self.port, source)

@@ -5,22 +5,18 @@ from contextlib import contextmanager
 import pytest
 
 from tests.lab.console import Console
+from tests.lab.service import ended_afterwards
 
 
 @contextmanager
 def _consoles(tmp_path_factory):
-    started = []
+    with ended_afterwards() as started:
 
-    def start(resolvers=(), config=None, args=()):
-        started.append(Console(tmp_path_factory.mktemp("console"), resolvers, config, args))
-        return started[-1].start()
+        def start(resolvers=(), config=None, args=()):
+            started.append(Console(tmp_path_factory.mktemp("console"), resolvers, config, args))
+            return started[-1].start()
 
-    yield start
-    for console in started:
-        console.kill()
-    for console in started:
-        print(console.log)
-        assert "Traceback" not in console.log, console.log
+        yield start
 
 
 @pytest.fixture

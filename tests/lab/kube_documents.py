@@ -2,29 +2,27 @@
 
 import json
 
-
-def fancy(kind, name, **spec):
-    return {"apiVersion": "fancydns.io/v1", "kind": kind, "metadata": {"name": name}, "spec": spec}
+from tests.lab.objects import document
 
 
 def override(name, address="10.0.0.1"):
     """Answers for `<name>.example`."""
-    return fancy("AddressOverride", name, names=[f"{name}.example"], addresses=[address])
+    return document("AddressOverride", name, names=[f"{name}.example"], addresses=[address])
 
 
 def regex_rule(name, pattern):
     """The CRDs cannot check a regex, so this is how an invalid object gets into the cluster."""
-    return fancy("DomainRule", name, action="block", match="regex", domains=[pattern])
+    return document("DomainRule", name, action="block", match="regex", domains=[pattern])
 
 
 def one_of_each_kind():
     record = {"name": "nas", "type": "A", "values": ["192.168.1.10"]}
     return [
-        fancy("DNSZone", "home", zone="home.arpa", records=[record]),
-        fancy("ClientGroup", "kids", clients=["127.0.0.70"]),
-        fancy("BlockList", "ads", entries=["ads.example"]),
+        document("DNSZone", "home", zone="home.arpa", records=[record]),
+        document("ClientGroup", "kids", clients=["127.0.0.70"]),
+        document("BlockList", "ads", entries=["ads.example"]),
         override("git", "192.168.1.20"),
-        fancy("DomainRule", "games", action="block", domains=["games.example"], groups=["kids"]),
+        document("DomainRule", "games", action="block", domains=["games.example"], groups=["kids"]),
     ]
 
 

@@ -12,11 +12,12 @@ from fancydns.lists.manager import ListManager
 from fancydns.model.config import BlocklistConfig
 from fancydns.model.objects import Origin, parse_object
 from fancydns.wire.types import A
+from tests.lab.objects import document
 from tests.lab.waiting import wait_for
 
 
 def list_document(name, **spec):
-    return {"apiVersion": "fancydns.io/v1", "kind": "BlockList", "metadata": {"name": name}, "spec": spec}
+    return document("BlockList", name, **spec)
 
 
 def block_list(name, **spec):

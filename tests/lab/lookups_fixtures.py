@@ -14,7 +14,8 @@ from fancydns.server.lookup import Lookups
 from fancydns.wire.query import Question
 from fancydns.wire.types import type_code
 from tests.lab.encrypted_upstream import EncryptedUpstream
-from tests.lab.resolver import merged, values
+from tests.lab.resolver import values
+from tests.lab.service import merged
 
 
 class _MovableLoop(Loop):

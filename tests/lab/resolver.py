@@ -3,7 +3,6 @@
 import http.client
 import json
 import os
-import signal
 import subprocess
 import sys
 from contextlib import nullcontext
@@ -15,6 +14,7 @@ import dns.rcode
 
 from tests.lab.ports import free_port
 from tests.lab.programs import require
+from tests.lab.service import Service, write_atomically
 from tests.lab.waiting import wait_for
 
 BIN = Path(sys.executable).parent
@@ -34,28 +34,12 @@ def rcode(response):
     return dns.rcode.to_text(response.rcode())
 
 
-def merged(base, changes):
-    """`changes` laid over `base`, mapping by mapping. None takes a key out."""
-    result = dict(base)
-    for key, value in changes.items():
-        if value is None:
-            result.pop(key, None)
-        else:
-            result[key] = merged(base.get(key) or {}, value) if isinstance(value, dict) else value
-    return result
-
-
 def clock_at(moment):
     """The `env` for a resolver whose wall clock starts at `moment`. Its child processes keep the real one."""
     return {"PYTHONPATH": str(Path(__file__).with_name("clock")), "LAB_CLOCK": str(moment)}
 
 
-def write_atomically(path, text):
-    path.with_name(f".{path.name}.new").write_text(text)
-    path.with_name(f".{path.name}.new").replace(path)
-
-
-class Resolver:
+class Resolver(Service):
     """`config` is laid over one with free ports, the API on, a bundle directory, and no upstreams.
 
     With `netns` the process and every client of these methods run in that namespace.
@@ -65,38 +49,21 @@ class Resolver:
         self.directory = Path(directory)
         self.bundles = self.directory / "bundles"
         self.data_dir = self.directory / "data"
-        self.config_file = self.directory / "config.yaml"
         self.port, self.api_port = free_port(), free_port()
         self.url = f"http://127.0.0.1:{self.api_port}"
         self.args, self.env, self.netns, self.prefix = list(args), dict(env or {}), netns, list(prefix)
-        self.process = None
-        self._log_file = self.directory / "log"
         self.bundles.mkdir(parents=True, exist_ok=True)
-        self.config = {
+        usual = {
             "dns": {"udp": [f"127.0.0.1:{self.port}"]},
             "upstreams": [],
             "cache": {"persist": {"path": str(self.data_dir / "cache.db")}},
             "bundles": {"paths": [str(self.bundles)]},
             "api": {"enabled": True, "listen": [f"127.0.0.1:{self.api_port}"], "auth": {"api_keys": [KEY]}},
         }
+        super().__init__(self.directory / "config.yaml", self.directory / "log", usual)
         self.configure(config or {})
         if objects:
             self.write_objects(objects)
-
-    def __enter__(self):
-        return self.start()
-
-    def __exit__(self, *_):
-        self.kill()
-
-    @property
-    def log(self):
-        return self._log_file.read_text()
-
-    def configure(self, changes):
-        """Writes the config file, with no reload."""
-        self.config = merged(self.config, changes)
-        write_atomically(self.config_file, json.dumps(self.config, indent=1, default=str))
 
     def write_objects(self, objects, name="objects.json"):
         write_atomically(
@@ -132,16 +99,6 @@ class Resolver:
             return found
 
         wait_for(logged, f"{text!r} in the log", timeout)
-
-    def stop(self):
-        """Asks it to stop, and gives its exit status."""
-        self.process.send_signal(signal.SIGTERM)
-        return self.process.wait(30)
-
-    def kill(self):
-        if self.process:
-            self.process.kill()
-            self.process.wait()
 
     def restart(self):
         assert self.stop() == 0, self.log

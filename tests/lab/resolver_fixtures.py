@@ -7,23 +7,19 @@ import pytest
 from tests.lab.certs import Authority
 from tests.lab.netns import Netns
 from tests.lab.resolver import Resolver
+from tests.lab.service import ended_afterwards
 from tests.lab.upstream import ScriptedUpstream
 
 
 @contextmanager
 def _resolvers(tmp_path_factory):
-    started = []
+    with ended_afterwards() as started:
 
-    def start(config=None, objects=(), *, wait=True, **options):
-        started.append(Resolver(tmp_path_factory.mktemp("resolver"), config, objects, **options))
-        return started[-1].start(wait)
+        def start(config=None, objects=(), *, wait=True, **options):
+            started.append(Resolver(tmp_path_factory.mktemp("resolver"), config, objects, **options))
+            return started[-1].start(wait)
 
-    yield start
-    for resolver in started:
-        resolver.kill()
-    for resolver in started:
-        print(resolver.log)
-        assert "Traceback" not in resolver.log, resolver.log
+        yield start
 
 
 @contextmanager

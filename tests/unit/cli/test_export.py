@@ -7,7 +7,8 @@ from fancydns.loading.bundle import parse_bundle
 from fancydns.model.problems import Problem
 from fancydns.sources.cluster.history import BEFORE_DELETION, History
 from fancydns.sources.cluster.snapshot import State
-from tests.lab.kube_documents import fancy, override
+from tests.lab.kube_documents import override
+from tests.lab.objects import document
 from tests.lab.resolver import Resolver
 
 NOON = 1_800_014_400.0
@@ -82,7 +83,7 @@ def test_a_damaged_snapshot_is_listed_as_such_and_not_exported(history, ctl):
 
 def test_local_objects_win_and_come_out_in_the_strict_form(node, history, ctl):
     history.save(state("a", "b"), NOON)
-    node.write_objects([fancy("AddressOverride", "a", names="a.example", addresses="10.0.0.9")])
+    node.write_objects([document("AddressOverride", "a", names="a.example", addresses="10.0.0.9")])
     assert documents_in(ctl("export", "--source", "local").out) == {"a": override("a", "10.0.0.9")}
     both = documents_in(ctl("export", "--source", "all").out).values()
     assert [(it["metadata"]["namespace"], *it["spec"]["addresses"]) for it in both] == [
