@@ -12,7 +12,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from benchmarks.manual import table
-from tests.lab.console import Console, chromium, sign_in
+from tests.lab.browser import chromium, sign_in
+from tests.lab.console import Console
 from tests.lab.kube import READER, WRITER, Cluster
 from tests.lab.resolver import Resolver, obj
 from tests.lab.waiting import wait_for

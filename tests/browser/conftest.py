@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.lab.console import chromium
+from tests.lab.browser import chromium
 
 _PATIENCE_MS = 30_000
 

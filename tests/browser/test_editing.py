@@ -21,7 +21,7 @@ from tests.browser.steps import (
     start_editing,
     start_new,
 )
-from tests.lab.console import sign_in
+from tests.lab.browser import sign_in
 from tests.lab.kube import READER, WRITER
 from tests.lab.resolver import obj
 from tests.lab.waiting import wait_for

@@ -23,7 +23,8 @@ from tests.browser.steps import (
     start_editing,
     start_new,
 )
-from tests.lab.console import READ_KEY, sign_in
+from tests.lab.browser import sign_in
+from tests.lab.console import READ_KEY
 from tests.lab.resolver import KEY as RESOLVER_KEY
 from tests.lab.resolver import obj
 from tests.lab.waiting import wait_for

@@ -1,4 +1,4 @@
-"""The real console as a process, a plain HTTP visitor for it, and a browser."""
+"""The real console as a process, and a plain HTTP visitor for it."""
 
 import http.client
 import json
@@ -6,13 +6,11 @@ import os
 import re
 import signal
 import subprocess
-from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlencode
 
 from tests.lab.ports import free_port
-from tests.lab.programs import require
 from tests.lab.resolver import BIN
 from tests.lab.resolver import KEY as RESOLVER_KEY
 from tests.lab.service import Service
@@ -21,7 +19,6 @@ from tests.lab.waiting import wait_for
 KEY = "the-console-key"
 READ_KEY = "the-key-that-only-reads"
 METRICS_KEY = "the-key-for-metrics"
-_OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
 class Reply(NamedTuple):
@@ -115,31 +112,3 @@ class Console(Service):
 
     def api(self, *args, **options):
         return self.visitor().api(*args, **options)
-
-
-@contextmanager
-def chromium():
-    """The system's browser, which looks up no name and so can reach only addresses that a test gives it."""
-    from playwright.sync_api import sync_playwright
-
-    program = require("chromium")
-    args = [
-        *_OFFLINE,
-        "--no-proxy-server",
-        "--disable-gpu",
-        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-    ]
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=args)
-        try:
-            yield browser
-        finally:
-            browser.close()
-
-
-def sign_in(page, url, key=KEY):
-    page.goto(url)
-    page.get_by_label("Key").fill(key)
-    page.get_by_role("button", name="Sign in").click()
-    page.get_by_role("navigation", name="Pages", include_hidden=True).wait_for(state="attached")
-    return page

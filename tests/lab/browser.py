@@ -1,0 +1,36 @@
+"""A real browser, for the console's pages."""
+
+from contextlib import contextmanager
+
+from tests.lab.console import KEY
+from tests.lab.programs import require
+
+_OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+
+
+@contextmanager
+def chromium():
+    """The system's browser, which looks up no name and so can reach only addresses that a test gives it."""
+    from playwright.sync_api import sync_playwright
+
+    program = require("chromium")
+    args = [
+        *_OFFLINE,
+        "--no-proxy-server",
+        "--disable-gpu",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    ]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program, args=args)
+        try:
+            yield browser
+        finally:
+            browser.close()
+
+
+def sign_in(page, url, key=KEY):
+    page.goto(url)
+    page.get_by_label("Key").fill(key)
+    page.get_by_role("button", name="Sign in").click()
+    page.get_by_role("navigation", name="Pages", include_hidden=True).wait_for(state="attached")
+    return page
