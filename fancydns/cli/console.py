@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from queue import SimpleQueue
 from typing import TYPE_CHECKING
 
-from fancydns.cli import flags
+from fancydns.cli import exits, flags
 from fancydns.host.systemd import Systemd
 from fancydns.model.problems import InvalidError, Problem
 
@@ -71,13 +71,8 @@ def _configure(console: Console, args: argparse.Namespace) -> int:
     try:
         settings, warnings = _load(args, lenient=False)
         console.configure(settings)
-    except InvalidError as error:
-        for problem in error.problems:
-            log.error("%s", problem)
-        return flags.BAD_CONFIG
-    except OSError as error:
-        log.error("%s", error)
-        return flags.FAILED
+    except (InvalidError, OSError) as error:
+        return exits.report_failure(error)
     logs.configure(settings.config.log)
     for warning in warnings:
         log.warning("%s", warning)
@@ -125,11 +120,7 @@ def _check(args: argparse.Namespace) -> int:
         problems = [*warnings, *settings.problems(), *bundles.problems]
     except InvalidError as error:
         problems = list(error.problems)
-    flags.print_problems(problems)
-    if not all(problem.warning for problem in problems):
-        return flags.BAD_CONFIG
-    print("the configuration is valid")
-    return 0
+    return exits.report_check(problems)
 
 
 if __name__ == "__main__":

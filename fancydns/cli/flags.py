@@ -1,16 +1,11 @@
-"""What `fancy-dns` and `fancy-dns-console` have in common: the style of their flags, and their exit statuses."""
+"""The flags that `fancy-dns` and `fancy-dns-console` have in common, and their style."""
 
 import argparse
 import os
-import sys
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from fancydns import __version__
-
-FAILED = 1
-BAD_CONFIG = 78
 
 
 def add_flag(parser: argparse.ArgumentParser, name: str, **options: Any) -> None:
@@ -56,8 +51,3 @@ def common_parser(program: str, description: str) -> argparse.ArgumentParser:
         help="print the version and exit",
     )
     return parser
-
-
-def print_problems(problems: Iterable[object]) -> None:
-    for problem in problems:
-        print(problem, file=sys.stderr)

@@ -2,16 +2,14 @@
 
 import argparse
 import gc
-import logging
 import resource
 import signal
 import sys
 from collections.abc import Sequence
 
-from fancydns.cli import flags
+from fancydns.cli import exits, flags
+from fancydns.model.problems import InvalidError
 from fancydns.resolver.inbox import Inbox
-
-log = logging.getLogger("fancydns")
 
 # How long a busy thread, such as the one that compiles a policy, may keep the query thread waiting. The
 # default of 5 ms is more than a whole answer should take.
@@ -43,19 +41,13 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     from fancydns.cli import logs
     from fancydns.model.config import LogConfig
-    from fancydns.model.problems import InvalidError
     from fancydns.resolver.invocation import Invocation
 
     invocation = Invocation(args.config, args.kubeconfig, args.kube_namespace, args.records, args.env_file)
     if args.check:
         from fancydns.resolver.check import check
 
-        problems = check(invocation)
-        flags.print_problems(problems)
-        if not all(problem.warning for problem in problems):
-            return flags.BAD_CONFIG
-        print("the configuration is valid")
-        return 0
+        return exits.report_check(check(invocation))
 
     from fancydns.loading.watch import FileWatcher
     from fancydns.resolver.resolver import Resolver
@@ -65,13 +57,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         FileWatcher([args.config, args.env_file], inbox.reload).start()
     try:
         Resolver(invocation, inbox, logs.configure).run()
-    except InvalidError as error:
-        for problem in error.problems:
-            log.error("%s", problem)
-        return flags.BAD_CONFIG
-    except OSError as error:
-        log.error("%s", error)
-        return flags.FAILED
+    except (InvalidError, OSError) as error:
+        return exits.report_failure(error)
     return 0
 
 

@@ -11,7 +11,8 @@ from typing import Any
 
 from fancydns import __version__
 from fancydns.cli.ctl.context import CommandError, Context
-from fancydns.cli.flags import FAILED, absolute_path
+from fancydns.cli.exits import FAILED
+from fancydns.cli.flags import absolute_path
 from fancydns.model.problems import InvalidError
 from fancydns.web.errors import ApiError
 
