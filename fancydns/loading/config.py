@@ -13,7 +13,7 @@ from fancydns.loading.variables import Expansion
 from fancydns.loading.yamlfile import parse_documents, read_documents
 from fancydns.model.base import Fault, FaultsError
 from fancydns.model.config import Config, PersistConfig, default_data_dir
-from fancydns.model.located import KeyPath, is_within, key_text, line_of, path_of
+from fancydns.model.located import KeyPath, key_is_within, key_text, line_of, path_of
 from fancydns.model.objects import Origin, parse_object
 from fancydns.model.problems import InvalidError, Problem
 from fancydns.model.validation import validate
@@ -37,7 +37,7 @@ class Loaded:
     def lacks_a_variable(self, key: str | None) -> bool:
         """If so, the value at `key` is only a stand-in, and cannot be judged."""
         unset = [warning.key for warning in self.warnings if warning.key]
-        return key is not None and any(is_within(key, each) or is_within(each, key) for each in unset)
+        return key is not None and any(key_is_within(key, each) or key_is_within(each, key) for each in unset)
 
 
 def load_config(path: Path | None, environ: Mapping[str, str], *, lenient_variables: bool = False) -> Loaded:

@@ -51,7 +51,7 @@ def key_text(path: KeyPath) -> str | None:
     return text.removeprefix(".") or None
 
 
-def is_within(key: str, outer: str) -> bool:
+def key_is_within(key: str, outer: str) -> bool:
     """Whether `key` is `outer`, or leads into it. Both are as `key_text` gives them."""
     return key == outer or key.startswith((f"{outer}.", f"{outer}["))
 
@@ -60,7 +60,7 @@ def path_of(document: Any, key: str) -> KeyPath:
     """As much of the way to `key` as the document has."""
     path: KeyPath = ()
     while steps := [
-        step for step in getattr(document, "lines", ()) if is_within(key, key_text((*path, step)) or "")
+        step for step in getattr(document, "lines", ()) if key_is_within(key, key_text((*path, step)) or "")
     ]:
         path, document = (*path, steps[0]), document[steps[0]]
     return path

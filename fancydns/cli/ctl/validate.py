@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fancydns.cli.ctl.context import Context
+from fancydns.cli.ctl.terminal import count
 from fancydns.loading.bundle import BundleFile, bundle_files, parse_bundle
 from fancydns.loading.text import read_stream, read_text
 from fancydns.model.config import Config
@@ -48,8 +49,8 @@ def run(args: argparse.Namespace, context: Context) -> int:
         "notes": [note.as_json() for note in notes],
     }
     summary = (
-        f"{_count(len(objects), 'valid object')} in {_count(len(files), 'file')}: "
-        f"{_count(len(errors), 'error')}, {_count(len(notes), 'note')}"
+        f"{count(len(objects), 'valid object')} in {count(len(files), 'file')}: "
+        f"{count(len(errors), 'error')}, {count(len(notes), 'note')}"
     )
     context.report(data, "\n".join([*map(str, errors + notes), summary]))
     return 0 if valid else 1
@@ -93,7 +94,3 @@ def _between_objects(objects: list[Object[Any]]) -> list[Problem]:
 def _shadow_note(loser: Shadowed) -> Problem:
     message = f"{loser.claim or 'the whole object'} is shadowed by {loser.by} ({loser.by_source})"
     return Problem(message, loser.source, object=loser.object, warning=True)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
