@@ -17,7 +17,7 @@ from fancydns.server.sockets import Endpoint, bind_all, endpoints_of
 from fancydns.web.doorway import Doorway, Visitor
 
 if TYPE_CHECKING:
-    from fancydns.model.config.dns import TlsFiles
+    from fancydns.model.config import TlsFiles
     from fancydns.web.workers import Workers
 
 

@@ -17,7 +17,8 @@ from fancydns.model.located import key_text, line_of
 from fancydns.model.objects import Object
 from fancydns.model.problems import InvalidError, Problem, Shadowed
 from fancydns.policy.compiler import Compiler
-from fancydns.schema.advice import cluster_refusals, likely_slips
+from fancydns.schema.refusals import cluster_refusals
+from fancydns.schema.slips import likely_slips
 from fancydns.sources.merge import merge
 
 

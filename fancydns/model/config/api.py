@@ -8,7 +8,7 @@ from pydantic import Field
 
 from fancydns.model.addresses import Cidr, Listen, is_loopback, server_host, split_host_port
 from fancydns.model.base import Fault, Model, setting
-from fancydns.model.config.dns import TlsFiles, repeats, url_path
+from fancydns.model.config.listeners import TlsFiles, overlaps, url_path
 from fancydns.model.fields import FilePath, Flag, Key, Many, Parsed, Word, any_case
 
 CONSOLE_LISTEN = (Listen("127.0.0.1", 8081),)
@@ -65,7 +65,7 @@ class ApiConfig(Model):
         return self.listen if "listen" in self.model_fields_set else CONSOLE_LISTEN
 
     def faults(self) -> Iterator[Fault]:
-        yield from repeats("listen", self.listen)
+        yield from overlaps("listen", self.listen)
         if not self.enabled:
             return
         auth = self.auth

@@ -1,7 +1,6 @@
 """The `dns` section: where the resolver listens, and for whom."""
 
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import partial
 from typing import Annotated, Any, Literal
 
@@ -9,10 +8,10 @@ from pydantic import Field, model_validator
 
 from fancydns.model.addresses import Cidr, Listen, Network, parse_network
 from fancydns.model.base import Fault, Model, setting
+from fancydns.model.config.listeners import TlsFiles, clashes, overlaps, url_path
 from fancydns.model.fields import (
     WHOLE_NUMBER,
     Count,
-    FilePath,
     Flag,
     HostName,
     Interval,
@@ -21,49 +20,12 @@ from fancydns.model.fields import (
     Positive,
     Some,
 )
-from fancydns.model.located import KeyPath
-
-
-def url_path(text: str) -> str:
-    """A path with a leading slash and no final one; "/" gives ""."""
-    if not re.fullmatch(r"/?([\w.~-]+/)*[\w.~-]*", text, re.ASCII) or {".", ".."} & set(text.split("/")):
-        raise ValueError("expected a URL path such as /dns-query")
-    return f"/{text.strip('/')}".rstrip("/")
 
 
 def _clients(text: str) -> Network | str:
     if text.lower() in ("private", "local"):
         return text.lower()
     return parse_network(text, "private, local, an address or a network such as 192.168.1.0/24")
-
-
-def repeats(key: str, addresses: tuple[Listen, ...]) -> Iterator[Fault]:
-    for index, address in enumerate(addresses):
-        if address in addresses[:index]:
-            yield Fault((key, index), f"{address} is listed twice")
-        elif earlier := next(filter(address.overlaps, addresses[:index]), None):
-            yield Fault((key, index), f"{address} overlaps {earlier}; keep one of them")
-
-
-def clashes(
-    path: KeyPath, addresses: tuple[Listen, ...], taken: Mapping[str, tuple[Listen, ...]]
-) -> Iterator[Fault]:
-    """`taken` has the addresses of other keys."""
-    for index, address in enumerate(addresses):
-        for key, others in taken.items():
-            if any(map(address.overlaps, others)):
-                yield Fault((*path, index), f"{address} is already used by {key}")
-
-
-class TlsFiles(Model):
-    cert_file: FilePath | None = Field(None, description="The certificate chain, in PEM form.")
-    key_file: FilePath | None = Field(None, description="The certificate's private key, in PEM form.")
-
-    def faults(self) -> Iterator[Fault]:
-        if self.cert_file and not self.key_file:
-            yield Fault(("key_file",), "is required with cert_file")
-        if self.key_file and not self.cert_file:
-            yield Fault(("cert_file",), "is required with key_file")
 
 
 class DotConfig(TlsFiles):
@@ -76,7 +38,7 @@ class DotConfig(TlsFiles):
 
     def faults(self) -> Iterator[Fault]:
         yield from super().faults()
-        yield from repeats("listen", self.listen)
+        yield from overlaps("listen", self.listen)
         if self.listen and not (self.cert_file or self.key_file):
             yield Fault(("listen",), "DNS over TLS needs cert_file and key_file")
 
@@ -96,7 +58,7 @@ class DohConfig(TlsFiles):
 
     def faults(self) -> Iterator[Fault]:
         yield from super().faults()
-        yield from repeats("listen", self.listen)
+        yield from overlaps("listen", self.listen)
         exposed = not all(address.loopback for address in self.listen)
         if exposed and not (self.cert_file or self.key_file or self.trusted_proxies):
             yield Fault(
@@ -160,8 +122,8 @@ class DnsConfig(Model):
         return {"dns.tcp": self.tcp, "dns.dot.listen": self.dot.listen, "dns.doh.listen": self.doh.listen}
 
     def faults(self) -> Iterator[Fault]:
-        yield from repeats("udp", self.udp)
-        yield from repeats("tcp", self.tcp)
+        yield from overlaps("udp", self.udp)
+        yield from overlaps("tcp", self.tcp)
         yield from clashes(("dot", "listen"), self.dot.listen, {"dns.tcp": self.tcp})
         yield from clashes(
             ("doh", "listen"), self.doh.listen, {"dns.tcp": self.tcp, "dns.dot.listen": self.dot.listen}

@@ -10,7 +10,8 @@ from fancydns.model.addresses import Cidr
 from fancydns.model.base import Fault, Model, setting
 from fancydns.model.config.api import ApiConfig, Runtime
 from fancydns.model.config.cache import CacheConfig
-from fancydns.model.config.dns import DnsConfig, clashes
+from fancydns.model.config.dns import DnsConfig
+from fancydns.model.config.listeners import clashes
 from fancydns.model.config.sources import BundlesConfig, KubernetesConfig, RecordsFileConfig
 from fancydns.model.config.upstreams import ForwardZone, RebindingConfig, Upstream, UpstreamOptions
 from fancydns.model.fields import (

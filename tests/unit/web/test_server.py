@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from fancydns.model.config import Listen
-from fancydns.model.config.dns import TlsFiles
+from fancydns.model.config.listeners import TlsFiles
 from fancydns.model.problems import InvalidError
 from fancydns.web import control, doorway, workers
 from fancydns.web.client import ApiClient, PlainKeyError

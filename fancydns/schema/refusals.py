@@ -1,4 +1,4 @@
-"""Notes on a valid object: what kubectl and the CRDs would refuse, and what is probably a slip."""
+"""What kubectl and the CRDs would refuse in a valid object, or read otherwise."""
 
 import json
 import re
@@ -8,9 +8,7 @@ from typing import Any
 
 from fancydns.model.base import Fault
 from fancydns.model.located import KeyPath, Unquoted
-from fancydns.model.names import is_within
-from fancydns.model.objects import DNSZoneSpec, Object
-from fancydns.model.objects.rdata import NUMBERS_BEFORE_NAME, absolute_name
+from fancydns.model.objects import Object
 from fancydns.schema.jsonschema import Schema, object_schema
 
 # Client-side apply copies the object into an annotation, and annotations are limited to this.
@@ -45,21 +43,6 @@ def cluster_refusals(written: dict[str, Any], parsed: Object[Any]) -> Iterator[F
         yield Fault((), "the cluster takes an object larger than 256 KB only by kubectl apply --server-side")
 
 
-def likely_slips(parsed: Object[Any]) -> Iterator[Fault]:
-    """Names in a zone that look complete but lack their final dot."""
-    spec = parsed.spec
-    if not isinstance(spec, DNSZoneSpec):
-        return
-    owners = {name for name, *_ in spec.rdata()}
-    for index, record in enumerate(spec.records):
-        if spec.zone and is_within(record.name.lower(), spec.zone):
-            yield Fault(("spec", "records", index, "name"), _missing_dot(record.name, spec.zone))
-        for place, value in enumerate(record.values if record.type in NUMBERS_BEFORE_NAME else ()):
-            target = value.split()[-1]
-            if "." in target and not target.endswith(".") and absolute_name(target, spec.zone) not in owners:
-                yield Fault(("spec", "records", index, "values", place), _missing_dot(target, spec.zone))
-
-
 def _refused_labels(metadata: dict[str, Any]) -> Iterator[Fault]:
     limit = "the cluster takes up to 63 letters, digits, -, _ and . in"
     for key, value in metadata.get("labels", {}).items():
@@ -68,10 +51,6 @@ def _refused_labels(metadata: dict[str, Any]) -> Iterator[Fault]:
     for key in metadata.get("annotations", {}):
         if not re.fullmatch(_LABEL_KEY, key.lower(), re.ASCII):
             yield Fault(("metadata", "annotations", key), f"{limit} an annotation's key")
-
-
-def _missing_dot(name: str, zone: str) -> str:
-    return f'this means {name}.{zone}; for the name as it stands, write "{name}." with a final dot'
 
 
 def _loose_spellings(written: Any, strict: Any, schema: Schema, path: KeyPath) -> Iterator[Fault]:
