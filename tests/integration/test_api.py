@@ -1,6 +1,7 @@
 """The resolver's HTTP API, through the real process."""
 
 import http.client
+import socket
 import stat
 from contextlib import closing
 
@@ -165,9 +166,11 @@ def test_a_reload_through_the_api_swaps_the_api_itself(start_resolver, authority
         old.get("/status")
 
     new = ApiClient(f"https://127.0.0.1:{port}/v1", "the-second-key", ca_file=authority.ca_file)
-    resolver.configure({"api": {"listen": [f"127.0.0.1:{resolver.port}"], "auth": {"api_keys": [KEY]}}})
-    with pytest.raises(ApiError, match="bind: address already in use"):
-        new.post("/reload")
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        address = f"127.0.0.1:{taken.getsockname()[1]}"
+        resolver.configure({"api": {"listen": [address], "auth": {"api_keys": [KEY]}}})
+        with pytest.raises(ApiError, match="bind: address already in use"):
+            new.post("/reload")
 
     resolver.configure({"api": {"enabled": False}})
     assert new.post("/reload") == {"status": "reloaded"}
