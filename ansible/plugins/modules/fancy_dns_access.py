@@ -69,7 +69,9 @@ class Reviewer:
     def __init__(self, params):
         url = urlsplit(params["server"])
         if url.scheme != "https" or not url.hostname:
-            raise RefusedError("The API server's address must be a URL that starts with https://.")
+            raise RefusedError(
+                "Set fancy_dns_kube_server to the API server's URL, which starts with https://."
+            )
         if not params["token"].isascii() or len(params["token"].split()) != 1:
             raise RefusedError("The token is not one word of ASCII.")
         self._path = url.path.rstrip("/") + REVIEWS

@@ -35,6 +35,10 @@ options:
     description: Whether to make the console's account, and not the resolver's.
     type: bool
     default: false
+  fetch_token:
+    description: If false, it only reads the cluster's address and CA from the kubeconfig.
+    type: bool
+    default: true
 """
 EXAMPLES = r"""
 - name: Fetch the resolver's token
@@ -59,8 +63,9 @@ RBAC = "rbac.authorization.k8s.io"
 PLURALS = ["dnszones", "clientgroups", "blocklists", "addressoverrides", "domainrules"]
 READS = ["get", "list", "watch"]
 WRITES = ["create", "update", "patch", "delete"]
+# An error of any kind may quote a URL that ends in "?timeout=10s".
 UNREACHABLE = re.compile(
-    r"connection.* (refused|reset)|no route to host|network is unreachable|no such host|dial tcp|timeout"
+    r"connection.* (refused|reset)|no route to host|network is unreachable|no such host|dial tcp|timeout(?!=)"
     r"|timed out|deadline exceeded|ServiceUnavailable|unable to handle the request|\bEOF\b",
     re.IGNORECASE,
 )
@@ -148,7 +153,7 @@ def credentials(module, secret):
         "server": cluster["server"],
         "ca": ca,
         "tls_server_name": cluster.get("tls-server-name", ""),
-        "token": secret["token"],
+        "token": secret.get("token", ""),
     }
 
 
@@ -160,9 +165,12 @@ def main():
             "kubectl": {"type": "path", "default": "kubectl"},
             "namespace": {"type": "str", "required": True},
             "writer": {"type": "bool", "default": False},
+            "fetch_token": {"type": "bool", "default": True},
         },
         supports_check_mode=True,
     )
+    if not module.params["fetch_token"]:
+        module.exit_json(changed=False, credentials=credentials(module, {}), unreachable_because="")
     wanted = manifests(module.params["namespace"], module.params["writer"])
     try:
         found = existing(module, wanted)

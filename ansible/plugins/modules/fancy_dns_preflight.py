@@ -135,13 +135,17 @@ def nameservers_in(path):
 
 
 def is_own(address):
+    """Connecting sends nothing. A bind alone would pass for any address on a host with ip_nonlocal_bind."""
     family = socket.AF_INET if address.version == 4 else socket.AF_INET6
     try:
         with socket.socket(family, socket.SOCK_DGRAM) as probe:
-            probe.bind((str(address), 0))
+            # IPv4 cannot connect from another host's address. IPv6 can, but left alone picks one of ours.
+            if address.version == 4:
+                probe.bind((str(address), 0))
+            probe.connect((str(address), 53))
+            return ipaddress.ip_address(probe.getsockname()[0]) == address
     except OSError:
         return False
-    return True
 
 
 def nameserver_problems(listed, addresses):

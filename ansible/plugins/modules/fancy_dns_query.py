@@ -44,12 +44,13 @@ RETURN = r"""
 
 A = 1
 AAAA = 28
-RCODES = {0: "no address", 2: "SERVFAIL", 3: "NXDOMAIN", 5: "REFUSED"}
+REFUSED = 5
+RCODES = {0: "no address", 2: "SERVFAIL", 3: "NXDOMAIN", REFUSED: "REFUSED"}
 LOOPBACK = {"*": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 def ask(server, kind, name, rtype):
-    """Gives the reply's rcode and its number of answers."""
+    """Gives the reply's rcode, and whether it has an answer of the type asked for."""
     labels = name.rstrip(".").encode("idna").split(b".")
     question = b"".join(bytes([len(label)]) + label for label in labels) + struct.pack("!BHH", 0, rtype, 1)
     query = os.urandom(2) + struct.pack("!5H", 0x0100, 1, 0, 0, 0) + question
@@ -58,10 +59,22 @@ def ask(server, kind, name, rtype):
         connection.settimeout(3)
         connection.connect(server)
         connection.sendall(prefix + query)
-        header = connection.recv(len(prefix) + 12, socket.MSG_WAITALL)[len(prefix) :]
-    if len(header) < 12 or header[:2] != query[:2]:
+        with connection.makefile("rb") as stream:
+            reply = stream.read(int.from_bytes(stream.read(2), "big")) if prefix else connection.recv(512)
+    if len(reply) < 12 or reply[:2] != query[:2]:
         raise OSError("the reply is not DNS")
-    return header[3] & 0x0F, int.from_bytes(header[6:8], "big")
+    return reply[3] & 0x0F, rtype in answer_types(reply, len(query))
+
+
+def answer_types(reply, at):
+    """`at` is where the question ends."""
+    for _ in range(int.from_bytes(reply[6:8], "big")):
+        while 0 < reply[at] < 64:
+            at += 1 + reply[at]
+        at += 2 if reply[at] else 1  # a name ends in a pointer, or in a zero
+        rtype, _, _, length = struct.unpack_from("!HHIH", reply, at)
+        at += 10 + length
+        yield rtype
 
 
 def problem_with(server, names):
@@ -70,9 +83,11 @@ def problem_with(server, names):
             ask(server, kind, "localhost", A)
         for name in names:
             replies = [ask(server, socket.SOCK_STREAM, name, rtype) for rtype in (A, AAAA)]
-            if not any(rcode == 0 and answers for rcode, answers in replies):
-                return f"it gives {RCODES.get(replies[0][0], 'an error')} for {name}"
-    except (OSError, UnicodeError) as error:
+            if not any(has_address for _, has_address in replies):
+                rcode = replies[0][0]
+                advice = "; fancy_dns_allow_from must include this address" if rcode == REFUSED else ""
+                return f"it gives {RCODES.get(rcode, 'an error')} for {name}{advice}"
+    except (OSError, UnicodeError, IndexError, struct.error) as error:
         return str(error)
     return None
 

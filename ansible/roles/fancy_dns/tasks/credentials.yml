@@ -6,6 +6,7 @@
     kubectl: "{{ fancy_dns_kubectl }}"
     namespace: "{{ fancy_dns_kube_namespace }}"
     writer: "{{ _fancy_dns_account.writer }}"
+    fetch_token: "{{ _fancy_dns_token is falsy }}"
   delegate_to: localhost
   become: false
   vars:
@@ -15,7 +16,7 @@
   no_log: true
   # no_log would hide the cause, so the next task reports it.
   failed_when: false
-  when: fancy_dns_kube_admin_kubeconfig is truthy and _fancy_dns_token is falsy
+  when: fancy_dns_kube_admin_kubeconfig is truthy
 
 - name: Report a failure to fetch the token
   ansible.builtin.fail:
