@@ -90,21 +90,27 @@ class Deployment:
             "fancy_dns_verify_names": [CLUSTER_NAME, BUNDLE_NAME],
         }
 
-    def play(self, *options, check=True, hosts=("node",), from_checkout=False, **changes):
-        """Runs the backup playbook. `changes` are variables for this run, without their prefix."""
+    def play(self, *options, from_checkout=False, **settings):
+        """Runs the backup playbook."""
+        playbook = ROOT / "ansible/playbooks/backup.yml" if from_checkout else "fancydns.resolver.backup"
+        return self._ansible("ansible-playbook", playbook, *options, **settings)
+
+    def task(self, module, arguments, **settings):
+        """Runs one task on the node, which takes far less time than the playbook."""
+        return self._ansible("ansible", "node", "-m", module, "-a", json.dumps(arguments), **settings)
+
+    def _ansible(self, *command, check=True, hosts=None, **changes):
+        """`changes` are variables for this run, without their prefix. `hosts` has each host's own."""
         variables = self.variables | {f"fancy_dns_{name}": value for name, value in changes.items()}
-        variables |= {"ansible_host": "node", "ansible_python_interpreter": "/usr/bin/python3"}
+        variables |= {"ansible_python_interpreter": "/usr/bin/python3"}
         inventory = self.directory / "inventory.json"
-        inventory.write_text(json.dumps({"fancy_dns": {"hosts": dict.fromkeys(hosts), "vars": variables}}))
+        inventory.write_text(json.dumps({"fancy_dns": {"hosts": hosts or {"node": {}}, "vars": variables}}))
         settings = {
             "ANSIBLE_PIPELINING": "true",
             "ANSIBLE_SSH_ARGS": f"-F {self.site.ssh_config} -o ControlMaster=auto -o ControlPersist=10s",
             "ANSIBLE_SSH_CONTROL_PATH_DIR": str(self.directory),
         }
-        playbook = ROOT / "ansible/playbooks/backup.yml" if from_checkout else "fancydns.resolver.backup"
-        return self.site.run(
-            "ansible-playbook", "-i", inventory, playbook, *options, env=settings, check=check
-        )
+        return self.site.run(*command, "-i", inventory, env=settings, check=check)
 
     def testinfra(self, *options):
         """Runs the copy of the acceptance tests that the package put on the host."""

@@ -1,6 +1,8 @@
 """The life of one node, from a bare host to a purged one. Each test starts where the last one ended."""
 
+import base64
 import contextlib
+import itertools
 import json
 import re
 import shutil
@@ -20,7 +22,7 @@ from tests.appliance.deployment import (
     document,
 )
 from tests.appliance.load import no_query_lost
-from tests.lab.hosts_site import NEIGHBOUR, NODE, PUBLIC_ADDRESS, PUBLIC_NAME
+from tests.lab.hosts_site import NEIGHBOUR, NODE, PUBLIC_ADDRESS, PUBLIC_NAME, SECOND_NODE
 from tests.lab.programs import require
 from tests.lab.waiting import wait_for
 
@@ -161,14 +163,13 @@ def test_check_mode_shows_the_changes_on_a_bare_host_and_makes_none(host, deploy
     assert "fancy-dns" not in deployment.namespace.kubectl("get", "serviceaccounts").stdout
 
 
-def test_the_preflight_names_what_is_wrong_and_the_roll_stops(host, deployment):
+def test_the_preflight_names_what_is_wrong(host, deployment):
     host.run("ln -sf resolv.conf.lab /etc/resolv.conf; echo nameserver 127.0.0.1 > /etc/resolv.conf")
-    run = deployment.play(check=False, hosts=("first", "second"), listen_addresses=["*"])
+    run = deployment.play(check=False, listen_addresses=["*"])
     host.run("ln -sf ../run/systemd/resolve/stub-resolv.conf /etc/resolv.conf; rm /etc/resolv.conf.lab")
     assert run.returncode != 0
     assert "Port 53 on 127.0.0.53 is held by systemd-resolve" in run.stdout
     assert "only nameserver" in run.stdout
-    assert "[second]" not in run.stdout
 
 
 def test_a_token_that_can_do_too_much_never_reaches_the_node(site, host, deployment):
@@ -207,6 +208,32 @@ def test_a_second_run_changes_nothing(host, deployment):
     run = deployment.play()
     assert changes_in(run) == 0, run.stdout
     assert host.show("MainPID") == pid
+
+
+@pytest.mark.xdist_group("bookworm")
+@pytest.mark.parametrize("site", ["bookworm"], indirect=True)
+def test_the_roll_takes_one_node_at_a_time_and_stops_at_the_first_that_fails(site, deployment):
+    own = {"fancy_dns_firewall": "none", "fancy_dns_console_enabled": False}
+    with site.second_node("trixie") as second:
+        run = deployment.play(check=False, hosts={"second": own, "node": {}}, upstreams=["bad://upstream"])
+        assert (run.returncode, visited(run)) == (2, ["second"]), run.stdout
+        # The package is there, and the next boot must not start it on its default config.
+        assert (second.show("ActiveState"), second.show("UnitFileState")) == ("inactive", "disabled")
+
+        hosts = {"node": {}, "second": own}
+        run = deployment.play(check=False, hosts=hosts, verify_names=["absent.home.arpa"], verify_timeout=0)
+        assert (run.returncode, visited(run)) == (2, ["node"]), run.stdout
+        assert "NXDOMAIN for absent.home.arpa" in run.stdout
+
+        assert visited(deployment.play(hosts=hosts)) == ["node", "second"]
+        assert site.dig(CLUSTER_NAME) == site.dig(CLUSTER_NAME, server=SECOND_NODE) == [CLUSTER_ADDRESS]
+        assert second.show("UnitFileState") == "enabled"
+
+
+def visited(run):
+    """The hosts in the order of their turns. One whose tasks are interleaved with another's comes again."""
+    names = re.findall(r"^(?:ok|changed|fatal): \[(\w+)", run.stdout, re.MULTILINE)
+    return [name for name, _ in itertools.groupby(names)]
 
 
 @pytest.mark.parametrize("transport", ["+tls", "+https"])
@@ -256,10 +283,54 @@ def test_invalid_settings_replace_nothing(host, deployment):
     assert host.run("cat /etc/fancy-dns/*.yaml /etc/fancy-dns/*.env").stdout == before
 
 
+def validate(host, deployment, **arguments):
+    """Tries the node's own config, unless `files` is given."""
+    arguments = {"files": {"config.yaml": host.path(CONFIG).read_text()}} | arguments
+    environment = {"fancy-dns.env": host.path("/etc/fancy-dns/fancy-dns.env").read_text()}
+    arguments["secret_files"] = environment | arguments.get("secret_files", {})
+    return deployment.task("fancydns.resolver.fancy_dns_validate", arguments, check=False).stdout
+
+
+def test_a_key_that_does_not_fit_is_refused_even_if_the_new_config_has_no_use_for_it(
+    host, deployment, authority
+):
+    key = {"tls/key.pem": authority.issue()[1].read_text()}
+    output = validate(host, deployment, files={"config.yaml": "upstreams: []"}, secret_files=key)
+    assert "key.pem would not be an unencrypted PEM key for the certificate" in output
+
+
+def test_a_kubeconfig_that_would_stop_a_start_is_refused(host, deployment):
+    kubeconfig = host.path("/etc/fancy-dns/kubeconfig").read_text().replace("https://", "https://me@")
+    output = validate(host, deployment, secret_files={"kubeconfig": kubeconfig})
+    assert re.search("no file was replaced.*no usable Kubernetes credentials", output), output
+
+
+def test_an_invalid_bundle_is_refused(host, deployment):
+    bundle = {"source": "/bundles/bad.yaml", "content": base64.b64encode(b"kind: [").decode()}
+    assert "bundles.d/bad.yaml:1: is not valid YAML" in validate(host, deployment, bundles=[bundle])
+
+
+def test_the_hosts_own_files_are_tried_as_the_service_would_read_them(host, deployment):
+    host.run("cd /etc/fancy-dns/tls; mv key.pem renewed.pem; ln -s renewed.pem key.pem; chmod 0600 key.pem")
+    output = validate(host, deployment)
+    host.run("cd /etc/fancy-dns/tls; mv renewed.pem key.pem; chmod 0640 key.pem")
+    assert "cannot read /etc/fancy-dns/tls/key.pem: Permission denied" in output
+
+
+def test_the_firewall_is_never_left_unable_to_load_at_boot(host, deployment):
+    host.run("cd /etc; mv nftables.conf nftables.kept; echo flush ruleset > nftables.conf")
+    role = {"name": "fancydns.resolver.fancy_dns", "tasks_from": "firewall_nftables"}
+    run = deployment.task("include_role", role, check=False, listen_addresses=[NODE])
+    left = host.run("cd /etc; cat nftables.conf; mv nftables.kept nftables.conf").stdout
+    assert "failed to validate" in run.stdout
+    assert left == "flush ruleset\n"
+
+
 @pytest.mark.parametrize("keys", [{}, {"api_key": "another-key-0123456789"}], ids=["reload", "restart"])
 def test_settings_that_the_resolver_refuses_are_taken_back(site, host, deployment, keys):
     before = host.run("cat /etc/fancy-dns/*.yaml /etc/fancy-dns/*.env").stdout
-    run = deployment.play(check=False, extra_config={"api": {"listen": ["127.0.0.1:22"]}}, **keys)
+    # The firewall must not follow the new port either.
+    run = deployment.play(check=False, port=5300, extra_config={"api": {"listen": ["127.0.0.1:22"]}}, **keys)
     assert run.returncode != 0
     assert "bind: address already in use" in run.stdout
     assert host.run("cat /etc/fancy-dns/*.yaml /etc/fancy-dns/*.env").stdout == before

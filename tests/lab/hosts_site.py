@@ -1,6 +1,6 @@
 """A small site: one booted node, and beside it an upstream, an apt server and a cluster.
 
-The node and its neighbour are two network namespaces joined by one link. Nothing leads out of them.
+Each node is a network namespace with one link, to the neighbour's. Nothing leads out of them.
 """
 
 import contextlib
@@ -16,7 +16,7 @@ from tests.lab.programs import require
 from tests.lab.waiting import wait_for
 
 NEIGHBOUR = "10.53.0.1"
-NODE = "10.53.0.2"
+NODE, SECOND_NODE = "10.53.0.2", "10.53.1.2"
 PUBLIC_NAME, PUBLIC_ADDRESS = "www.public.example", "198.51.100.7"
 
 _ROOT_ZONE = f"""\
@@ -58,7 +58,7 @@ class Site:
             self._start_upstream()
             self.web_root.mkdir()
             self._serve(sys.executable, "-m", "http.server", "-b", NEIGHBOUR, "-d", self.web_root, "8000")
-            self._start_node()
+            self.host = self._cleanup.enter_context(self._booted("node", self.release, self.node, NODE))
             self.cluster = self._cleanup.enter_context(
                 Cluster(self.directory / "kube", NEIGHBOUR, self._neighbour.name)
             )
@@ -81,20 +81,34 @@ class Site:
         self._serve(require("nsd"), "-d", "-c", config)
         wait_for(lambda: self.dig(PUBLIC_NAME, server=NEIGHBOUR), "the upstream")
 
-    def _start_node(self):
-        self.host = Host(self.release, self.directory, self.node.name)
-        self._cleanup.callback(self.host.destroy)
-        self.host.write(
-            "/etc/systemd/resolved.conf.d/lab.conf", f"[Resolve]\nDNS={NEIGHBOUR}\nFallbackDNS=\n"
-        )
-        key = self.directory / "ssh_key"
-        subprocess.run([require("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
-        self.host.write("/root/.ssh/authorized_keys", key.with_suffix(".pub").read_text(), 0o600)
-        known_hosts = self.directory / "known_hosts"
-        known_hosts.write_text(f"{NODE} {self.host.path('/etc/ssh/ssh_host_ed25519_key.pub').read_text()}")
-        settings = f"HostName {NODE}\nUser root\nIdentityFile {key}\nUserKnownHostsFile {known_hosts}\n"
-        self.ssh_config.write_text(f"Host node\n{settings}")
-        self.host.boot()
+    @contextlib.contextmanager
+    def second_node(self, release):
+        """Another bare host, which SSH knows as `second`."""
+        with Netns() as netns:
+            self._neighbour.link(netns, ["10.53.1.1/24"], [f"{SECOND_NODE}/24"], device="eth1")
+            netns.ip("route", "add", "default", "via", "10.53.1.1")
+            with self._booted("second", release, netns, SECOND_NODE) as host:
+                yield host
+
+    @contextlib.contextmanager
+    def _booted(self, name, release, netns, address):
+        directory = self.directory / name
+        host = Host(release, directory, netns.name)
+        try:
+            host.write("/etc/systemd/resolved.conf.d/lab.conf", f"[Resolve]\nDNS={NEIGHBOUR}\nFallbackDNS=\n")
+            key, known_hosts = directory / "ssh_key", directory / "known_hosts"
+            subprocess.run([require("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
+            host.write("/root/.ssh/authorized_keys", key.with_suffix(".pub").read_text(), 0o600)
+            known_hosts.write_text(f"{address} {host.path('/etc/ssh/ssh_host_ed25519_key.pub').read_text()}")
+            settings = (
+                f"HostName {address}\nUser root\nIdentityFile {key}\nUserKnownHostsFile {known_hosts}\n"
+            )
+            with self.ssh_config.open("a") as config:
+                config.write(f"Host {name}\n{settings}")
+            host.boot()
+            yield host
+        finally:
+            host.destroy()
 
     def _serve(self, *command):
         with (self.directory / "servers.log").open("a") as log:

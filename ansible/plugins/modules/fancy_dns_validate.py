@@ -2,6 +2,8 @@
 
 import base64
 import shutil
+import ssl
+import tempfile
 from pathlib import Path
 
 from ansible.module_utils.basic import AnsibleModule
@@ -10,7 +12,7 @@ DOCUMENTATION = r"""
 module: fancy_dns_validate
 short_description: Check new fancy-dns files together, before any replaces an old one
 description:
-  - Lays the new files over a private copy of /etc/fancy-dns, and runs the programs' C(-check) there.
+  - Lays the new files over a copy of /etc/fancy-dns, and runs each program's C(-check) there, as its own user.
   - The C(validate) option of a template sees one file, but a config is only right with its environment,
     certificates and bundles.
   - It changes nothing. The role fancy_dns uses it.
@@ -45,14 +47,37 @@ RETURN = r"""
 """
 
 ETC = "/etc/fancy-dns"
+# Each program runs as the user of its own name.
 CHECKS = {
-    "config.yaml": ("/usr/bin/fancy-dns", "fancy-dns.env"),
-    "console.yaml": ("/usr/bin/fancy-dns-console", "console.env"),
+    "config.yaml": ("fancy-dns", "fancy-dns.env"),
+    "console.yaml": ("fancy-dns-console", "console.env"),
 }
+CERTIFICATE, KEY = "tls/cert.pem", "tls/key.pem"
+# This stops a start, though -check only warns of it.
+NO_CREDENTIALS = "no usable Kubernetes credentials"
+
+
+def copy_with_owners(source, target):
+    """Follows links, and leaves out those that lead nowhere."""
+    if source.is_dir():
+        target.mkdir()
+        for child in source.iterdir():
+            copy_with_owners(child, target / child.name)
+    elif source.is_file():
+        shutil.copyfile(source, target)
+    else:
+        return
+    shutil.chown(target, source.stat().st_uid, source.stat().st_gid)
+    shutil.copystat(source, target)
+
+
+def give(path, group, mode):
+    shutil.chown(path, "root", group)
+    path.chmod(mode)
 
 
 def lay_out(stage, params):
-    shutil.copytree(ETC, stage, ignore_dangling_symlinks=True)
+    copy_with_owners(Path(ETC), stage)
     for name in params["stale_bundles"]:
         (stage / "bundles.d" / name).unlink(missing_ok=True)
     contents = {
@@ -62,8 +87,38 @@ def lay_out(stage, params):
     for name, text in {**params["files"], **params["secret_files"]}.items():
         contents[name] = (text.replace(f"{ETC}/", f"{stage}/") if name in CHECKS else text).encode()
     for name, content in contents.items():
-        (stage / name).parent.mkdir(exist_ok=True)
-        (stage / name).write_bytes(content)
+        path = stage / name
+        if name in (CERTIFICATE, KEY):
+            path.parent.mkdir(exist_ok=True)
+            give(path.parent, "fancy-dns", 0o750)
+        path.write_bytes(content)
+        group = "fancy-dns-console" if name.startswith("console.") else "fancy-dns"
+        give(path, group, 0o640 if name in params["secret_files"] else 0o644)
+
+
+def problems_in(stage, module):
+    new = {*module.params["files"], *module.params["secret_files"]}
+    for config, (program, env_file) in CHECKS.items():
+        if config in new:
+            command = [
+                module.get_bin_path("runuser", required=True),
+                "-u",
+                program,
+                "--",
+                f"/usr/bin/{program}",
+            ]
+            command += ["-check", "-config", str(stage / config), "-env-file", str(stage / env_file)]
+            status, output, errors = module.run_command(command, cwd="/")
+            if status or NO_CREDENTIALS in errors:
+                return errors.strip() or output.strip()
+    # Even if the new config has no use for them: the old one may, and comes back if the new one is refused.
+    if new & {CERTIFICATE, KEY}:
+        try:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(stage / CERTIFICATE, stage / KEY, password="")
+        except OSError:
+            return f"{ETC}/{KEY} would not be an unencrypted PEM key for the certificate {ETC}/{CERTIFICATE}"
+    return None
 
 
 def main():
@@ -76,16 +131,17 @@ def main():
         },
         supports_check_mode=True,
     )
-    # Ansible makes tmpdir private, and removes it.
-    stage = Path(module.tmpdir, "stage")
-    lay_out(stage, module.params)
-    for config, (program, env_file) in CHECKS.items():
-        if config in module.params["files"]:
-            command = [program, "-check", "-config", str(stage / config), "-env-file", str(stage / env_file)]
-            status, output, errors = module.run_command(command)
-            if status:
-                report = (output + errors).replace(str(stage), ETC).strip()
-                module.fail_json(msg=f"The new settings are invalid, so no file was replaced.\n{report}")
+    # Not Ansible's own directory, nor $TMPDIR: the services' users may be unable to enter those.
+    with tempfile.TemporaryDirectory(dir="/tmp") as directory:
+        stage = Path(directory, "stage")
+        try:
+            lay_out(stage, module.params)
+        except OSError as error:
+            module.fail_json(msg=f"Cannot try the new settings on a copy of {ETC}: {error}")
+        stage.parent.chmod(0o711)
+        if problems := problems_in(stage, module):
+            report = problems.replace(str(stage), ETC)
+            module.fail_json(msg=f"The new settings are invalid, so no file was replaced.\n{report}")
     module.exit_json(changed=False)
 
 

@@ -42,9 +42,20 @@
       failed_when: false
       when: _fancy_dns_installed
 
+    - name: Stop a new resolver from trying again
+      ansible.builtin.systemd_service:
+        name: fancy-dns
+        state: stopped
+      when: not _fancy_dns_installed
+
     - name: Stop the roll here
       ansible.builtin.fail:
         msg: "{{ ['fancy-dns did not take the new settings. Its log ends:'] + _fancy_dns_journal.stdout_lines }}"
+
+# Only now, or settings that are taken back would find their ports closed.
+- name: Open the firewall
+  ansible.builtin.include_tasks: "firewall_{{ fancy_dns_firewall }}.yml"
+  when: fancy_dns_firewall != 'none'
 
 - name: Wait until the resolver answers
   fancy_dns_query: # noqa: fqcn[action]

@@ -23,6 +23,8 @@
     path: /etc/nftables.conf
     # As a pattern, so that the firewall still loads after fancy-dns is purged.
     line: include "/etc/fancy-dns/*.nft"
+    # If the chain is not one that this file makes, the line would keep the whole firewall from loading.
+    validate: nft --check --file %s
 
 - name: Load the rules now
   ansible.builtin.command:

@@ -35,6 +35,13 @@
         policy_rc_d: "{{ omit if _fancy_dns_installed else 101 }}"
       when: not (ansible_check_mode and _fancy_dns_copy.changed)
 
+# Should the run fail, the next boot would start it on the default config, perhaps on another server's port.
+- name: Keep a new resolver off until it has started on its settings
+  ansible.builtin.systemd_service:
+    name: fancy-dns
+    enabled: false
+  when: not _fancy_dns_installed and not ansible_check_mode
+
 - name: Say what check mode cannot try
   ansible.builtin.debug:
     msg: fancy-dns would be installed. Until it is, the settings can be shown but not validated.

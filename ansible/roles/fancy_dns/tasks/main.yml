@@ -14,10 +14,6 @@
   ansible.builtin.include_tasks: resolved.yml
   when: fancy_dns_disable_resolved_stub | bool
 
-- name: Open the firewall
-  ansible.builtin.include_tasks: "firewall_{{ fancy_dns_firewall }}.yml"
-  when: fancy_dns_firewall != 'none'
-
 # Nothing that can fail comes between these two, or a changed file would miss its reload.
 - name: Write the settings
   ansible.builtin.import_tasks: configure.yml
