@@ -86,7 +86,8 @@ class Console:
         if store is None:
             log.warning("saving is off: set kubernetes.kubeconfig or bundles.write_dir")
         scheme = "https" if api.tls.cert_file else "http"
-        urls = ", ".join(f"{scheme}://{address}{api.base_path.rpartition('/')[0]}/" for address in api.listen)
+        places = (address._replace(host=address.host or "0.0.0.0") for address in api.listen)
+        urls = ", ".join(f"{scheme}://{place}{api.base_path.rpartition('/')[0]}/" for place in places)
         log.info("the console is at %s%s", urls, f", and saves to {store.where}" if store else "")
 
     def start(self) -> None:
