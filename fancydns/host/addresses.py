@@ -28,7 +28,7 @@ _FROM_KERNEL, _FROM_ROUTER_ADVERTISEMENT = 2, 9
 _SHORTEST_LINK_PREFIX = 48
 
 
-def parse_address(text: str) -> Address:
+def plain_address(text: str) -> Address:
     """An address as a socket or a person gives it: with no zone (`%eth0`), and IPv4 if it maps one."""
     address = ip_address(text.partition("%")[0])
     return getattr(address, "ipv4_mapped", None) or address

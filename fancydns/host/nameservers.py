@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fancydns.host.addresses import parse_address
+from fancydns.host.addresses import plain_address
 
 RESOLV_CONF = Path("/etc/resolv.conf")
 BEHIND_THE_STUB = Path("/run/systemd/resolve/resolv.conf")
@@ -29,7 +29,7 @@ def listed_in(path: Path) -> list[str]:
 
 def _is_address(text: str) -> bool:
     try:
-        parse_address(text)
+        plain_address(text)
     except ValueError:
         return False
     return True

@@ -7,14 +7,14 @@ from ipaddress import ip_address
 from pathlib import Path
 from struct import pack
 
-from fancydns.host.addresses import Address, parse_address
+from fancydns.host.addresses import Address, plain_address
 
 _LISTENING = "0A"
 
 
 def owner_of(host: str, port: int, proto: str) -> str | None:
     """`dnsmasq (pid 412)`, or only the user if the process is hidden from us. `proto` is udp or tcp."""
-    wanted = parse_address(host or "::")
+    wanted = plain_address(host or "::")
     for address, uid, inode in _sockets_on(port, proto):
         if address == wanted or address.is_unspecified or wanted.is_unspecified:
             return _process_holding(inode) or f"a process of the user {_user_name(uid)}"

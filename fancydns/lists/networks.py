@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
 
-from fancydns.host.addresses import Address, is_own, on_link_prefixes, parse_address
+from fancydns.host.addresses import Address, is_own, on_link_prefixes, plain_address
 from fancydns.lists.limits import ListError
 
 Network = IPv4Network | IPv6Network
@@ -17,7 +17,7 @@ _ALSO_INTERNAL = (IPv4Network("192.0.0.0/24"), IPv4Network("168.63.129.16/32"))
 
 def addresses_of(host: str, resolve_host: ResolveHost) -> list[Address]:
     try:
-        return [parse_address(host)]
+        return [plain_address(host)]
     except ValueError:
         pass
     try:
@@ -26,7 +26,7 @@ def addresses_of(host: str, resolve_host: ResolveHost) -> list[Address]:
         raise ListError(f"cannot resolve {host}: {error.strerror or error}") from None
     if not found:
         raise ListError(f"cannot resolve {host}")
-    return [parse_address(text) for text in found]
+    return [plain_address(text) for text in found]
 
 
 def permitted_addresses(host: str, resolve_host: ResolveHost, allowed: Sequence[Network]) -> list[Address]:

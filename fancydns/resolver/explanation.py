@@ -4,7 +4,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from fancydns.host.addresses import parse_address
+from fancydns.host.addresses import plain_address
 from fancydns.host.neighbours import read_neighbours
 from fancydns.policy.explain import explain, record_text
 from fancydns.server.engine import Engine
@@ -19,7 +19,7 @@ def explain_live(engine: Engine, name: str, qtype: int, client: str | None) -> d
     """`client` is an address or `id:NAME`. Raises ValueError for anything else."""
     policy, now = engine.policy, time.time()
     client_id = client[3:].lower() if client and client.startswith("id:") else None
-    address = parse_address(client if client and not client_id else "127.0.0.1")
+    address = plain_address(client if client and not client_id else "127.0.0.1")
     mac = None
     if policy.needs_macs:
         with suppress(OSError):

@@ -3,7 +3,7 @@
 from ipaddress import IPv6Network
 from typing import NamedTuple
 
-from fancydns.host.addresses import is_own, on_link_prefixes, parse_address
+from fancydns.host.addresses import is_own, on_link_prefixes, plain_address
 from fancydns.host.nameservers import system_nameservers
 from fancydns.host.neighbours import macs_visible
 from fancydns.model.config import Config, Upstream
@@ -31,6 +31,6 @@ def look_around(config: Config) -> Surroundings:
 
 
 def _is_us(nameserver: str, config: Config) -> bool:
-    address = parse_address(nameserver)
-    hosts = [parse_address(listen.host or "::") for listen in config.dns.udp if listen.port == _DNS_PORT]
+    address = plain_address(nameserver)
+    hosts = [plain_address(listen.host or "::") for listen in config.dns.udp if listen.port == _DNS_PORT]
     return any(host == address or (host.is_unspecified and is_own(address)) for host in hosts)

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from fancydns.host.addresses import Address, parse_address
+from fancydns.host.addresses import Address, plain_address
 from fancydns.host.neighbours import read_neighbours
 from fancydns.policy.policy import Policy
 from fancydns.server.ready import ReadyReplies, Table
@@ -70,7 +70,7 @@ class Clients:
         self._macs = macs
 
     def meet(self, key: Hashable, text: str, transport: str, client_id: str | None = None) -> Client:
-        address = parse_address(text)
+        address = plain_address(text)
         group = self.policy.group_of(address, None, client_id)
         if group is not None and self.policy.needs_macs:
             group = self.policy.group_of(address, self._macs.of(address), client_id)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 
-from fancydns.host.addresses import is_own, parse_address
+from fancydns.host.addresses import is_own, plain_address
 from fancydns.host.systemd import Systemd
 from fancydns.model.config import DnsConfig, Listen
 from fancydns.model.health import Health
@@ -147,7 +147,7 @@ class Listeners:
         degraded = [f"{name}: {text}" for name, each in plan.certificates.items() for text in each.problems()]
         hosts = dict.fromkeys(endpoint.host for endpoint in plan.transports)
         # One absent address may be a floating one. With all of them absent, it is more likely a slip.
-        if hosts and not any(is_own(parse_address(host)) for host in hosts):
+        if hosts and not any(is_own(plain_address(host)) for host in hosts):
             degraded.append(f"dns: no interface has the address {' or '.join(hosts)}, so nobody is answered")
         return Health(
             tuple(degraded),

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from fancydns.host.addresses import is_own, parse_address
+from fancydns.host.addresses import is_own, plain_address
 from fancydns.host.ports import describe_bind_error
 from fancydns.model.config import Listen
 
@@ -103,7 +103,7 @@ def _bind(endpoint: Endpoint, beside: list[socket.socket]) -> socket.socket:
         raise
     finally:
         _share_port(sharing, False)
-    if kind == socket.SOCK_DGRAM and not is_own(parse_address(endpoint.host)):
+    if kind == socket.SOCK_DGRAM and not is_own(plain_address(endpoint.host)):
         log.warning("no interface has the address %s yet; it is answered as soon as one does", endpoint.host)
     return sock
 

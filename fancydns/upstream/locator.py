@@ -4,7 +4,7 @@ from collections.abc import Callable
 from ipaddress import ip_address
 from math import inf
 
-from fancydns.host.addresses import parse_address
+from fancydns.host.addresses import plain_address
 from fancydns.net.loop import Loop
 from fancydns.upstream.exchange import Attempt, Exchange, Outcomes
 from fancydns.wire.answer import sections
@@ -23,7 +23,7 @@ def fixed_addresses(host: str) -> list[str]:
     if host == "localhost":
         return ["127.0.0.1", "::1"]
     try:
-        parse_address(host)
+        plain_address(host)
     except ValueError:
         return []
     return [host]

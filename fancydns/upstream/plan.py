@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from fancydns.host.addresses import is_own, parse_address
+from fancydns.host.addresses import is_own, plain_address
 from fancydns.host.nameservers import system_nameservers
 from fancydns.loading.text import read_text
 from fancydns.model.config import Config, Listen, Upstream, UpstreamOptions
@@ -96,12 +96,12 @@ def _listener_at(upstream: Upstream, own: Sequence[Listen]) -> Listen | None:
 
 
 def _takes(listen: Listen, destination: str) -> bool:
-    address = parse_address(destination)
+    address = plain_address(destination)
     if address.is_unspecified:  # the kernel sends these to loopback
-        address = parse_address("127.0.0.1" if address.version == 4 else "::1")
+        address = plain_address("127.0.0.1" if address.version == 4 else "::1")
     if not listen.host:
         return is_own(address)
-    bound = parse_address(listen.host)
+    bound = plain_address(listen.host)
     return bound == address or (bound.is_unspecified and bound.version == address.version and is_own(address))
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 from wsgiref.types import WSGIEnvironment
 
-from fancydns.host.addresses import Address, parse_address
+from fancydns.host.addresses import Address, plain_address
 from fancydns.model.config import ApiConfig
 from fancydns.web.brake import Brake
 from fancydns.web.errors import ApiError
@@ -144,7 +144,7 @@ def digest(secret: str) -> bytes:
 
 def _address(text: str) -> Address | None:
     with suppress(ValueError):
-        return parse_address(text)
+        return plain_address(text)
     return None
 
 

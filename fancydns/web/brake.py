@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from ipaddress import ip_network
 
-from fancydns.host.addresses import parse_address
+from fancydns.host.addresses import plain_address
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ class Brake:
 def _source(address: str) -> str:
     """An IPv6 host can take any address in its /64."""
     try:
-        parsed = parse_address(address)
+        parsed = plain_address(address)
     except ValueError:
         return address
     return str(ip_network((parsed, 64), strict=False) if parsed.version == 6 else parsed)

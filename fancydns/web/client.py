@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import SplitResult, quote, urlencode, urlsplit
 
-from fancydns.host.addresses import parse_address
+from fancydns.host.addresses import plain_address
 from fancydns.web import control
 from fancydns.web.errors import ApiError, UnreachableError
 
@@ -157,7 +157,7 @@ def _split(url: str) -> SplitResult:
 
 def _is_loopback(host: str) -> bool:
     try:
-        return parse_address(host).is_loopback
+        return plain_address(host).is_loopback
     except ValueError:
         return host == "localhost"
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 from urllib.parse import parse_qs, unquote
 
-from fancydns.host.addresses import parse_address
+from fancydns.host.addresses import plain_address
 from fancydns.model.addresses import Network
 from fancydns.wire.answer import scan_answer
 from fancydns.wire.names import MalformedError, read_name
@@ -94,9 +94,9 @@ def client_address(request: Request, peer: str, proxies: Sequence[Network]) -> s
     """The nearest hop that is not a trusted proxy. What stands before it, anybody could have written."""
     address = peer
     hops = [hop.strip() for hop in request.header(b"x-forwarded-for").split(",") if hop.strip()]
-    while hops and any(parse_address(address) in proxy for proxy in proxies):
+    while hops and any(plain_address(address) in proxy for proxy in proxies):
         try:
-            address = str(parse_address(_without_port(hops.pop())))
+            address = str(plain_address(_without_port(hops.pop())))
         except ValueError:
             raise RefusedError(400, "X-Forwarded-For does not hold addresses") from None
     return address

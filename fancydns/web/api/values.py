@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from fancydns.host.addresses import parse_address
+from fancydns.host.addresses import plain_address
 from fancydns.model.durations import parse_duration
 from fancydns.model.names import normalize_name
 from fancydns.wire.types import type_code
@@ -40,7 +40,7 @@ def client(text: str) -> str:
     if text.startswith("id:") and text != "id:":
         return text
     try:
-        return str(parse_address(text))
+        return str(plain_address(text))
     except ValueError:
         raise ValueError("expected an IPv4 or IPv6 address, or id:NAME") from None
 

@@ -4,7 +4,7 @@ import subprocess
 from ipaddress import ip_address, ip_network
 
 import fancydns.host.children
-from fancydns.host.addresses import on_link_prefixes, own_addresses, parse_address
+from fancydns.host.addresses import on_link_prefixes, own_addresses, plain_address
 from fancydns.host.child_main import WRONG_VERSION
 from fancydns.host.children import spawn
 from fancydns.host.nameservers import system_nameservers
@@ -13,8 +13,8 @@ from fancydns.host.ports import owner_of
 
 
 def test_addresses_as_sockets_give_them():
-    assert parse_address("::ffff:10.0.0.1") == ip_address("10.0.0.1")
-    assert parse_address("fe80::1%eth0") == ip_address("fe80::1")
+    assert plain_address("::ffff:10.0.0.1") == ip_address("10.0.0.1")
+    assert plain_address("fe80::1%eth0") == ip_address("fe80::1")
 
 
 def test_addresses_prefixes_and_neighbours_come_from_the_kernel(make_netns):
