@@ -71,7 +71,10 @@ def _problems_beyond_the_file(config: Config) -> Iterator[Problem]:
 
 
 def _credential_warnings(config: Config) -> list[Problem]:
-    """Only warnings, as a config is often checked where, or by whom, the credentials cannot be had."""
+    """Only warnings, as a config is often checked where, or by whom, the credentials cannot be had.
+
+    The role and the package's postinst look for `no usable Kubernetes credentials` in them.
+    """
     kubernetes = config.kubernetes
     if kubernetes.kubeconfig is None:
         return []
