@@ -15,7 +15,8 @@ from benchmarks.manual import table
 from tests.lab.browser import chromium, sign_in
 from tests.lab.console import Console
 from tests.lab.kube import READER, WRITER, Cluster
-from tests.lab.resolver import Resolver, obj
+from tests.lab.objects import document
+from tests.lab.resolver import Resolver
 from tests.lab.waiting import wait_for
 
 STORES = ("bundles", "cluster")
@@ -41,7 +42,7 @@ def _measure(browser, store, records, rounds):
             {"name": f"host{n}", "type": "A", "values": [f"10.0.{n >> 8}.{n & 255}"]} for n in range(records)
         ]
         reply = console.api(
-            "/objects/dnszones/big", "PUT", obj("DNSZone", "big", zone="big.test", records=hosts)
+            "/objects/dnszones/big", "PUT", document("DNSZone", "big", zone="big.test", records=hosts)
         )
         assert reply.status == 201, reply.text
         wait_for(lambda: resolver.values("host0.big.test"), "the zone", 120)

@@ -19,9 +19,10 @@ from benchmarks.soaking.faults import Crowd, Editor, Flapper, Reloader
 from benchmarks.soaking.load import SERVFAIL, Load
 from benchmarks.soaking.usage import Usage
 from tests.lab.certs import Authority
+from tests.lab.objects import document
 from tests.lab.peers import Nsd
 from tests.lab.ports import free_port
-from tests.lab.resolver import Resolver, obj
+from tests.lab.resolver import Resolver
 from tests.lab.upstream import ScriptedUpstream
 
 FULL_SECONDS = 600
@@ -32,8 +33,8 @@ ZONE = "$TTL 3600\n@ SOA ns admin 1 3600 600 86400 300\n@ NS ns\nns A 127.0.0.1\
     f"*.k{number} A 198.51.100.{number}\n" for number in NUMBERS
 )
 OBJECTS = [
-    obj("BlockList", "ads", entries=[f"ad{number}.example" for number in NUMBERS]),
-    obj(
+    document("BlockList", "ads", entries=[f"ad{number}.example" for number in NUMBERS]),
+    document(
         "DNSZone",
         "home",
         zone="home.arpa",

@@ -4,7 +4,7 @@ import socket
 import time
 from itertools import cycle
 
-from tests.lab.resolver import obj
+from tests.lab.objects import document
 from tests.lab.scripts import answering, failing, silent
 from tests.lab.waiting import wait_for
 
@@ -67,7 +67,7 @@ class Editor:
     def step(self):
         count = len(self._delays)
         address = f"10.1.{count // 256 % 256}.{count % 256}"
-        override = obj("AddressOverride", "edited", names=["edited.home.arpa"], addresses=[address])
+        override = document("AddressOverride", "edited", names=["edited.home.arpa"], addresses=[address])
         started = time.monotonic()
         self._resolver.write_objects([override], "edited.json")
         wait_for(lambda: self._answers(address), "an edit to take effect", timeout=15)

@@ -7,6 +7,7 @@ import subprocess
 
 from fancydns import __version__
 from tests.lab.hosts_site import NEIGHBOUR
+from tests.lab.objects import document
 from tests.lab.programs import ROOT, require
 
 DIST = ROOT / "dist"
@@ -16,10 +17,6 @@ BUNDLE_NAME, BUNDLE_ADDRESS = "git.example.com", "192.168.1.20"
 TLS_NAME = "dns.home.arpa"
 # Every character that an environment file treats specially.
 CONSOLE_KEY = "console key \"$HOME\" \\ 'b' #c"
-
-
-def document(kind, name, **spec):
-    return {"apiVersion": "fancydns.io/v1", "kind": kind, "metadata": {"name": name}, "spec": spec}
 
 
 def built(pattern):

@@ -16,9 +16,10 @@ import pytest
 from fancydns.loading.yamlfile import read_documents
 from tests.lab.kube import Cluster
 from tests.lab.netns import Netns
+from tests.lab.objects import document
 from tests.lab.pods import Volume
 from tests.lab.programs import ROOT, require, require_root
-from tests.lab.resolver import obj, values
+from tests.lab.resolver import values
 from tests.lab.waiting import wait_for
 
 pytestmark = pytest.mark.xdist_group("image")
@@ -163,7 +164,7 @@ def test_the_resolver_is_a_backup_with_the_compose_files_settings(images, tmp_pa
             netns.run("sh", "-c", f"echo {value} >/proc/sys/{name.replace('.', '/')}")
         cluster.install_crds()
         space = cluster.namespace("dns")
-        space.apply(obj("AddressOverride", "nas", names=["nas.test"], addresses=["192.168.1.10"]))
+        space.apply(document("AddressOverride", "nas", names=["nas.test"], addresses=["192.168.1.10"]))
         os.chown(space.kubeconfig(path=config / "kubeconfig"), USER, USER)
         with images.running("test", netns, volumes, variables) as root:
             wait_for_answer(netns, 53, "nas.test", "192.168.1.10")

@@ -19,10 +19,10 @@ from tests.appliance.deployment import (
     TLS_NAME,
     built,
     changes_in,
-    document,
 )
 from tests.appliance.load import no_query_lost
 from tests.lab.hosts_site import NEIGHBOUR, NODE, PUBLIC_ADDRESS, PUBLIC_NAME, SECOND_NODE
+from tests.lab.objects import document
 from tests.lab.programs import require
 from tests.lab.waiting import wait_for
 
@@ -372,6 +372,19 @@ def test_an_upgrade_loses_no_query_asks_nothing_and_keeps_the_settings(site, hos
     assert host.show("ActiveState", "fancy-dns-console") == "active"
     # From here on the role is to leave the newer package alone.
     deployment.variables |= {"fancy_dns_deb": "", "fancy_dns_repository_url": ""}
+
+
+def test_an_upgrade_does_not_restart_a_resolver_that_could_not_start_again(site, host):
+    pid = host.show("MainPID")
+    host.run(f"cp {CONFIG} /root/config.yaml; echo 'upstreems: []' >> {CONFIG}")
+    try:
+        printed = host.run("apt-get install --reinstall --yes fancy-dns").stdout
+    finally:
+        host.run(f"cp /root/config.yaml {CONFIG}")
+    assert "not restarted" in printed
+    assert "upstreems" in printed
+    assert host.show("MainPID") == pid
+    assert site.dig(CLUSTER_NAME) == [CLUSTER_ADDRESS]
 
 
 def test_the_watchdog_is_fed(host):

@@ -23,7 +23,7 @@ from tests.browser.steps import (
 )
 from tests.lab.browser import sign_in
 from tests.lab.kube import READER, WRITER
-from tests.lab.resolver import obj
+from tests.lab.objects import document
 from tests.lab.waiting import wait_for
 
 CHILD = "127.0.0.70"
@@ -64,8 +64,8 @@ def page(new_page, setup):
     return sign_in(new_page(), setup.console.url)
 
 
-def put(setup, plural, document):
-    reply = setup.console.api(f"/objects/{plural}/{document['metadata']['name']}", "PUT", document)
+def put(setup, plural, given):
+    reply = setup.console.api(f"/objects/{plural}/{given['metadata']['name']}", "PUT", given)
     assert reply.status in (200, 201), reply.text
 
 
@@ -162,7 +162,7 @@ def test_a_list_is_created_edited_overruled_from_the_log_and_deleted(page, setup
 
 
 def test_two_people_editing_one_object_lose_neither_text(page, new_page, setup):
-    put(setup, "domainrules", obj("DomainRule", "shared", domains=["old.example"]))
+    put(setup, "domainrules", document("DomainRule", "shared", domains=["old.example"]))
     other = sign_in(new_page(), setup.console.url)
     for person, domain in ((page, "mine.example"), (other, "theirs.example")):
         start_editing(person, "Domain rules", "shared")
@@ -183,10 +183,10 @@ def test_two_people_editing_one_object_lose_neither_text(page, new_page, setup):
 
 
 def test_a_managed_object_says_so_and_keeps_its_labels(page, setup):
-    document = obj("DomainRule", "managed", domains=["a.example"])
+    given = document("DomainRule", "managed", domains=["a.example"])
     marks = {"labels": {"app.kubernetes.io/managed-by": "Helm"}, "annotations": {"team": "net"}}
-    document["metadata"] |= marks
-    put(setup, "domainrules", document)
+    given["metadata"] |= marks
+    put(setup, "domainrules", given)
     start_editing(page, "Domain rules", "managed")
     expect(page.get_by_text("This is managed by Helm.")).to_be_visible()
     field(page, "Enabled").uncheck()
@@ -197,8 +197,8 @@ def test_a_managed_object_says_so_and_keeps_its_labels(page, setup):
 
 
 def test_a_shadowed_object_says_so(page, setup):
-    put(setup, "domainrules", obj("DomainRule", "twice", domains=["b.example"]))
-    setup.resolvers[1].set_objects([obj("DomainRule", "twice", domains=["c.example"])])
+    put(setup, "domainrules", document("DomainRule", "twice", domains=["b.example"]))
+    setup.resolvers[1].set_objects([document("DomainRule", "twice", domains=["c.example"])])
     wait_for(lambda: setup.resolvers[1].status()["policy"]["shadowed"])
     start_editing(page, "Domain rules", "twice")
     expect(page.get_by_text("This is shadowed, so it has no effect.")).to_be_visible()
@@ -206,10 +206,16 @@ def test_a_shadowed_object_says_so(page, setup):
 
 
 def test_a_bundle_is_previewed_imported_and_exported(page, setup, tmp_path):
-    put(setup, "addressoverrides", obj("AddressOverride", "tv", names=["tv.example"], addresses=["10.0.0.1"]))
+    put(
+        setup,
+        "addressoverrides",
+        document("AddressOverride", "tv", names=["tv.example"], addresses=["10.0.0.1"]),
+    )
     bundle = [
-        obj("AddressOverride", "tv", names=["tv.example"], addresses=["10.0.0.2"]),
-        obj("AddressOverride", "radio", names=["radio.example"], addresses=["10.0.0.3"], comment="Küche"),
+        document("AddressOverride", "tv", names=["tv.example"], addresses=["10.0.0.2"]),
+        document(
+            "AddressOverride", "radio", names=["radio.example"], addresses=["10.0.0.3"], comment="Küche"
+        ),
     ]
     (tmp_path / "bundle.yaml").write_text(dump_documents(bundle), encoding="utf-16", newline="\r\n")
     go(page, "Import and export")
@@ -243,14 +249,18 @@ def test_read_only_credentials_are_forbidden_to_save(new_page, setup, namespace,
     expect(page.get_by_role("alert")).to_contain_text(re.compile("cluster: .*forbidden"))
     expect(field(page, "Domains")).to_have_value("typed.example")
 
-    reply = console.api("/objects/domainrules/x", "PUT", obj("DomainRule", "x", domains=["x.example"]))
+    reply = console.api("/objects/domainrules/x", "PUT", document("DomainRule", "x", domains=["x.example"]))
     assert reply.status == 403
     assert re.match("cluster: .*forbidden", reply.json["error"])
 
 
 @only_in_the_cluster
 def test_with_the_cluster_down_objects_are_shown_read_only(page, setup, namespace):
-    put(setup, "addressoverrides", obj("AddressOverride", "up", names=["up.example"], addresses=["10.0.0.9"]))
+    put(
+        setup,
+        "addressoverrides",
+        document("AddressOverride", "up", names=["up.example"], addresses=["10.0.0.9"]),
+    )
     setup.all_answer("up.example", "10.0.0.9")
     start_editing(page, "Overrides", "up")
     field(page, "Comment").fill("typed before the outage")

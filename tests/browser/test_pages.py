@@ -25,8 +25,8 @@ from tests.browser.steps import (
 )
 from tests.lab.browser import sign_in
 from tests.lab.console import READ_KEY
+from tests.lab.objects import document
 from tests.lab.resolver import KEY as RESOLVER_KEY
-from tests.lab.resolver import obj
 from tests.lab.waiting import wait_for
 
 MARKUP = "</script><img src=x onerror=alert(1)>\"'"
@@ -39,8 +39,8 @@ def setup(tmp_path_factory, start_module_upstream, start_module_resolver, start_
     upstream, shared = start_module_upstream(*PUBLIC_RECORDS), tmp_path_factory.mktemp("objects")
     (shared / "ads.txt").write_text("! a list\n||ads.example^\nads.example##.banner\n")
     objects = [
-        obj("BlockList", "ads", url=f"file:{shared}/ads.txt", comment=MARKUP),
-        obj("ClientGroup", "kids", clients=["127.0.0.70"]),
+        document("BlockList", "ads", url=f"file:{shared}/ads.txt", comment=MARKUP),
+        document("ClientGroup", "kids", clients=["127.0.0.70"]),
     ]
     store = {"bundles": {"write_dir": str(shared)}}
     config = store | {
@@ -110,7 +110,7 @@ def test_the_log_is_live_and_filters(page, setup):
 def test_a_client_with_a_record_is_shown_by_name(page, setup):
     records = [{"name": "tablet", "type": "A", "values": ["127.0.0.88"]}]
     setup.console.api(
-        "/objects/dnszones/home", "PUT", obj("DNSZone", "home", zone="home.arpa", records=records)
+        "/objects/dnszones/home", "PUT", document("DNSZone", "home", zone="home.arpa", records=records)
     )
     setup.all_answer("tablet.home.arpa", "127.0.0.88")
     setup.resolvers[0].ask("news.example", source="127.0.0.88")
@@ -215,7 +215,7 @@ def test_comments_survive_the_form_and_can_be_typed_as_yaml(page, setup):
 
 def test_a_comment_of_several_lines_keeps_them_in_the_form(page, setup):
     path = "/objects/domainrules/lines"
-    setup.console.api(path, "PUT", obj("DomainRule", "lines", domains=["l.example"], comment="One\nTwo"))
+    setup.console.api(path, "PUT", document("DomainRule", "lines", domains=["l.example"], comment="One\nTwo"))
     start_editing(page, "Domain rules", "lines")
     field(page, "Comment").press("Control+End")
     page.keyboard.type("!")

@@ -12,7 +12,8 @@ from fancydns.model.objects import API_VERSION, KINDS
 from fancydns.schema.expectations import expectations_for_editors
 from fancydns.schema.jsonschema import config_schema, spec_schema
 from fancydns.web.console.description import document as console_description
-from tests.lab.resolver import Resolver, obj
+from tests.lab.objects import document
+from tests.lab.resolver import Resolver
 from tests.lab.upstream import ScriptedUpstream
 
 ROOT = Path(__file__).parents[2]
@@ -22,7 +23,7 @@ def public_names(directory):
     """Routes and metrics are those of a resolver, which runs in `directory`."""
     names = {*_commands(), *_documents(), *_deployment()}
     upstream = ScriptedUpstream()
-    lists = [obj("BlockList", "ads", entries=["ads.example"])]
+    lists = [document("BlockList", "ads", entries=["ads.example"])]
     try:
         with Resolver(directory, {"upstreams": [upstream.address]}, lists) as resolver:
             resolver.ask("a.test")

@@ -15,8 +15,8 @@ from tests.compatibility import scene
 from tests.lab import kube_documents as documents
 from tests.lab.console import Console
 from tests.lab.kube import Cluster
+from tests.lab.objects import document
 from tests.lab.peers import Valkey
-from tests.lab.resolver import obj
 from tests.lab.waiting import wait_for
 
 _LONGEST_TTL = 2**31 - 1
@@ -46,7 +46,7 @@ _ANSWERS = {
 }
 _LIST = "[Adblock Plus 2.0]\n||tracker.test^\n|exact.test^\n/^banner[0-9]+\\./\n||typed.test^$dnstype=AAAA\n"
 _BUNDLE = [
-    obj("BlockList", "trackers", url=f"http://127.0.0.1:{scene.LIST_PORT}/trackers.txt"),
+    document("BlockList", "trackers", url=f"http://127.0.0.1:{scene.LIST_PORT}/trackers.txt"),
     documents.override("printer", "10.3.0.1"),
 ]
 _LEFT_OUT = shutil.ignore_patterns("*.lock", "*.sock")

@@ -1,17 +1,17 @@
 from tests.lab.load import steady_load
-from tests.lab.resolver import obj
+from tests.lab.objects import document
 from tests.lab.waiting import wait_for
 
 
 def edited(number):
-    return obj("AddressOverride", "edited", names=["edited.test"], addresses=[f"10.1.0.{number}"])
+    return document("AddressOverride", "edited", names=["edited.test"], addresses=[f"10.1.0.{number}"])
 
 
 def test_reloads_and_object_edits_lose_no_query(kube, start_resolver, start_upstream, tmp_path):
     first, second = (start_upstream("cached.test A 10.2.0.1", "uncached.test 0 A 10.2.0.2") for _ in range(2))
     kube.apply(edited(0))
     config = {"upstreams": [first.address], "kubernetes": {"kubeconfig": kube.kubeconfig()}}
-    resolver = start_resolver(config, [obj("DomainRule", "ads", action="block", domains=["ads.test"])])
+    resolver = start_resolver(config, [document("DomainRule", "ads", action="block", domains=["ads.test"])])
     questions = ["cached.test A", "uncached.test A", "edited.test A", "ads.test A"]
 
     with (

@@ -14,9 +14,10 @@ from scripts.generate_manifests import CHART, generated_manifests
 from tests.lab.certs import Authority
 from tests.lab.kube import PLURALS, Cluster
 from tests.lab.netns import Netns
+from tests.lab.objects import document
 from tests.lab.pods import Container, pod_of, secret_data
 from tests.lab.programs import ROOT, require
-from tests.lab.resolver import obj, values
+from tests.lab.resolver import values
 from tests.lab.service import merged
 from tests.lab.waiting import wait_for
 
@@ -68,7 +69,7 @@ def resource(kind, name, version="v1", **body):
 
 
 def override(name, address):
-    return obj("AddressOverride", name, names=[f"{name}.test"], addresses=[address])
+    return document("AddressOverride", name, names=[f"{name}.test"], addresses=[address])
 
 
 class Site:

@@ -12,8 +12,9 @@ from fancydns.web.access import Role
 from fancydns.web.api.routes import ROUTES as API_ROUTES
 from fancydns.web.pages.site import ROUTES as PAGE_ROUTES
 from tests.lab.console import KEY, METRICS_KEY, READ_KEY, Visitor
+from tests.lab.objects import document
 from tests.lab.ports import free_port
-from tests.lab.resolver import BIN, obj
+from tests.lab.resolver import BIN
 from tests.lab.resolver import KEY as RESOLVER_KEY
 from tests.lab.waiting import wait_for
 
@@ -39,8 +40,8 @@ def directory(tmp_path_factory):
 @pytest.fixture(scope="module")
 def resolvers(start_module_resolver, directory):
     objects = [
-        obj("BlockList", "ads", entries=["ads.example"]),
-        obj("ClientGroup", "kids", clients="127.0.0.70"),
+        document("BlockList", "ads", entries=["ads.example"]),
+        document("ClientGroup", "kids", clients="127.0.0.70"),
     ]
     config = {"bundles": {"write_dir": directory}, "api": {"ui": True}}
     return [start_module_resolver(config, objects) for _ in range(2)]
@@ -163,9 +164,9 @@ def test_signing_out_ends_the_session_itself(console):
 
 
 def test_objects_are_written_through_the_api(console, resolvers, directory):
-    path, document = "/objects/domainrules/api", obj("DomainRule", "api", domains=["api.example"])
-    document["metadata"]["labels"] = {"team": "net"}
-    created = console.api(path, "PUT", document)
+    path, given = "/objects/domainrules/api", document("DomainRule", "api", domains=["api.example"])
+    given["metadata"]["labels"] = {"team": "net"}
+    created = console.api(path, "PUT", given)
     assert created.status == 201
     assert (directory / "domainrule-api.yaml").stat().st_mode & 0o777 == 0o640
     wait_for(lambda: resolvers[1].values("api.example") == ["0.0.0.0"])
@@ -187,17 +188,17 @@ def test_objects_are_written_through_the_api(console, resolvers, directory):
 
 
 @pytest.mark.parametrize(
-    ("document", "key"),
+    ("given", "key"),
     [
-        (obj("DomainRule", "bad", domains=["a.example"], colour="red"), "spec.colour"),
-        (obj("DomainRule", "bad", domains=["a b"]), "spec.domains[0]"),
-        (obj("DomainRule", "another", domains=["a.example"]), "metadata.name"),
-        (obj("ClientGroup", "bad"), "kind"),
+        (document("DomainRule", "bad", domains=["a.example"], colour="red"), "spec.colour"),
+        (document("DomainRule", "bad", domains=["a b"]), "spec.domains[0]"),
+        (document("DomainRule", "another", domains=["a.example"]), "metadata.name"),
+        (document("ClientGroup", "bad"), "kind"),
         ({"metadata": []}, "metadata.name"),
     ],
 )
-def test_an_invalid_object_is_refused_with_its_key(console, document, key):
-    reply = console.api("/objects/domainrules/bad", "PUT", document)
+def test_an_invalid_object_is_refused_with_its_key(console, given, key):
+    reply = console.api("/objects/domainrules/bad", "PUT", given)
     assert (reply.status, reply.json["problems"][0]["key"]) == (422, key)
 
 
@@ -224,7 +225,7 @@ def test_a_broken_object_in_the_directory_can_be_listed_and_repaired(console, di
     assert visitor.get("/dnszones/edit/broken").status == 200
     assert visitor.get("/bundle/export").status == 200
     version = console.api("/objects/dnszones/broken").json["metadata"]["resourceVersion"]
-    repaired = obj("DNSZone", "broken", zone="b.test")
+    repaired = document("DNSZone", "broken", zone="b.test")
     assert visitor.call("/dnszones/save", name="broken", version=version, document=repaired).status == 200
     assert console.api("/objects/dnszones/broken").json["spec"] == {"zone": "b.test"}
 
@@ -323,7 +324,7 @@ def test_a_token_in_a_lists_url_is_not_listed(start_console, tmp_path):
 
 def test_an_import_refuses_what_changed_since_its_preview(console):
     visitor = console.visitor().sign_in()
-    text = json.dumps(obj("DomainRule", "raced", domains=["mine.example"]))
+    text = json.dumps(document("DomainRule", "raced", domains=["mine.example"]))
     seen = re.search('name="seen" value="(.+?)"', visitor.submit("/bundle/preview", text=text).text)[1]
     console.api("/objects/domainrules/raced", "PUT", {"spec": {"domains": ["theirs.example"]}})
     assert visitor.submit("/bundle/import", text=text, seen=seen).status == 409

@@ -4,9 +4,10 @@ import json
 import os
 import subprocess
 
+from tests.lab.objects import document
 from tests.lab.operator_fixtures import ADS, READ_KEY
 from tests.lab.ports import free_port
-from tests.lab.resolver import BIN, KEY, obj
+from tests.lab.resolver import BIN, KEY
 from tests.lab.waiting import wait_for
 
 
@@ -111,7 +112,7 @@ def test_a_broken_config_a_degraded_resolver_and_a_stopped_one(start_resolver, t
     resolver.configure({"upstreamz": None})
     says(resolver.ctl("reload"), 0, "Reloaded")
 
-    (resolver.bundles / "bad.json").write_text(json.dumps(obj("DNSZone", "x", **{"\x1b[2J": 1})))
+    (resolver.bundles / "bad.json").write_text(json.dumps(document("DNSZone", "x", **{"\x1b[2J": 1})))
     degraded = wait_for(lambda: (result := resolver.ctl("status")).returncode and result)
     says(degraded, 1, "degraded", "bundles: objects rejected")
     assert "\x1b" not in degraded.stdout
@@ -123,7 +124,7 @@ def test_a_broken_config_a_degraded_resolver_and_a_stopped_one(start_resolver, t
 def test_fleet_names_the_forward_zone_that_differs(start_resolver, start_upstream, tmp_path):
     address = start_upstream().address
     zones = [{"zone": "lan", "upstreams": [address]}, {"zone": "corp.test", "upstreams": [address]}]
-    rule = obj("DomainRule", "ads", action="block", domains=["ads.test"])
+    rule = document("DomainRule", "ads", action="block", domains=["ads.test"])
     first = start_resolver({"forward_zones": zones}, [rule])
     second = start_resolver({"forward_zones": zones[:1], "objects": [rule]})
     result = ctl("fleet", first.url, second.url)

@@ -11,16 +11,17 @@ import dns.message
 import dns.query
 import pytest
 
+from tests.lab.objects import document
 from tests.lab.ports import free_port
 from tests.lab.programs import require
-from tests.lab.resolver import obj, rcode, values
+from tests.lab.resolver import rcode, values
 from tests.lab.waiting import wait_for
 
 DNS_MESSAGE = {"Content-Type": "application/dns-message"}
 OBJECTS = [
-    obj("AddressOverride", "git", names=["git.test"], addresses=["10.0.0.1"]),
-    obj("ClientGroup", "kids", clients=["id:tablet", "10.5.5.5"]),
-    obj("AddressOverride", "kids", names=["git.test"], addresses=["10.0.0.2"], groups=["kids"]),
+    document("AddressOverride", "git", names=["git.test"], addresses=["10.0.0.1"]),
+    document("ClientGroup", "kids", clients=["id:tablet", "10.5.5.5"]),
+    document("AddressOverride", "kids", names=["git.test"], addresses=["10.0.0.2"], groups=["kids"]),
 ]
 QUERY = dns.message.make_query("git.test", "A").to_wire()
 ENCODED = base64.urlsafe_b64encode(QUERY).decode().rstrip("=")

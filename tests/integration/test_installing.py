@@ -8,8 +8,9 @@ import sys
 
 import pytest
 
+from tests.lab.objects import document
 from tests.lab.programs import ROOT, require
-from tests.lab.resolver import BIN, Resolver, obj
+from tests.lab.resolver import BIN, Resolver
 from tests.lab.waiting import wait_for
 
 
@@ -65,7 +66,7 @@ def test_an_installed_copy_runs_from_another_directory(source, tmp_path):
         what,
     )
 
-    git = obj("AddressOverride", "git", names=["git.test"], addresses=["10.0.0.1"])
+    git = document("AddressOverride", "git", names=["git.test"], addresses=["10.0.0.1"])
     prefix = ["sh", "-c", f'cd / && exec {tmp_path}/venv/bin/fancy-dns "$@"']
     with Resolver(tmp_path / "resolver", {"api": {"ui": True}}, [git], prefix=prefix) as resolver:
         assert resolver.values("git.test") == ["10.0.0.1"]

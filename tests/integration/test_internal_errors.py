@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from tests.lab.resolver import Resolver, obj
+from tests.lab.objects import document
+from tests.lab.resolver import Resolver
 from tests.lab.waiting import wait_for
 
 PLANTED = """
@@ -23,7 +24,7 @@ sys.exit(serve.main(sys.argv[2:]))
 
 
 def override(name, address, **spec):
-    return obj("AddressOverride", name, names=[f"{name}.test"], addresses=[address], **spec)
+    return document("AddressOverride", name, names=[f"{name}.test"], addresses=[address], **spec)
 
 
 @pytest.fixture

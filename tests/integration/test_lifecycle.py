@@ -13,12 +13,13 @@ import dns.query
 import pytest
 
 from fancydns import __version__
+from tests.lab.objects import document
 from tests.lab.ports import free_port
-from tests.lab.resolver import BIN, KEY, Resolver, obj, values
+from tests.lab.resolver import BIN, KEY, Resolver, values
 from tests.lab.upstream import reply
 from tests.lab.waiting import wait_for
 
-GIT = obj("AddressOverride", "git", names=["git.test"], addresses=["10.0.0.1"])
+GIT = document("AddressOverride", "git", names=["git.test"], addresses=["10.0.0.1"])
 
 
 def run(*args, env=None):
@@ -70,7 +71,7 @@ def test_a_bad_config_exits_with_78_and_names_every_mistake(tmp_path, check):
 
 def test_check_reads_the_bundles(tmp_path):
     resolver = Resolver(
-        tmp_path, objects=[obj("AddressOverride", "bad", names=["a.test"], addresses=["nowhere"])]
+        tmp_path, objects=[document("AddressOverride", "bad", names=["a.test"], addresses=["nowhere"])]
     )
     result = run("-check", "-config", resolver.config_file)
     assert (result.returncode, "objects.json:1: AddressOverride/bad: spec.addresses" in result.stderr) == (
@@ -205,7 +206,7 @@ def test_a_reload_moves_the_data_directory_and_no_answer_changes(start_resolver,
     upstream = start_upstream("a.test A 10.2.0.1")
     (source := tmp_path / "ads.txt").write_text("ads.test\n")
     config = {"upstreams": [upstream.address], "blocklist": {"file_dirs": [tmp_path]}}
-    resolver = start_resolver(config, [obj("BlockList", "ads", url=f"file:{source}")])
+    resolver = start_resolver(config, [document("BlockList", "ads", url=f"file:{source}")])
     wait_for(lambda: resolver.values("ads.test") == ["0.0.0.0"], "the list", 60)
     source.unlink()
     resolver.ask("a.test")
@@ -244,7 +245,7 @@ def test_sighup_reloads_and_keeps_the_cache(start_resolver, start_upstream):
 def test_a_refused_reload_changes_nothing(start_resolver):
     resolver = start_resolver(objects=[GIT])
     good, spare = resolver.config, free_port()
-    moved = {"objects": [obj("AddressOverride", "git", names=["git.test"], addresses=["10.9.9.9"])]}
+    moved = {"objects": [document("AddressOverride", "git", names=["git.test"], addresses=["10.9.9.9"])]}
     both = [f"127.0.0.1:{spare}", f"127.0.0.1:{resolver.port}"]
 
     def refused(changes, cause):
@@ -381,7 +382,7 @@ def test_it_tells_systemd_and_takes_its_sockets_back(tmp_path):
 def test_explain_gives_the_upstreams_answer_and_the_target_that_was_blocked(start_resolver, start_upstream):
     upstream = start_upstream("a.test A 10.2.0.1", "cloak.test CNAME ads.test", "ads.test A 10.2.0.2")
     resolver = start_resolver(
-        {"upstreams": [upstream.address]}, [obj("BlockList", "ads", entries=["ads.test"])]
+        {"upstreams": [upstream.address]}, [document("BlockList", "ads", entries=["ads.test"])]
     )
     plain, cloaked = (resolver.api(f"/explain?name={name}")[1] for name in ("a.test", "cloak.test"))
     assert (plain["outcome"], plain["answer"]) == ("forwarded", ["a.test. 300 IN A 10.2.0.1"])

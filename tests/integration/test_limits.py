@@ -9,12 +9,13 @@ import dns.query
 import pytest
 
 from fancydns.net.framing import frame
+from tests.lab.objects import document
 from tests.lab.ports import free_port
-from tests.lab.resolver import obj, rcode
+from tests.lab.resolver import rcode
 from tests.lab.upstream import reply
 from tests.lab.waiting import wait_for
 
-GIT = obj("AddressOverride", "git", names=["git.test"], addresses=["10.0.0.1"])
+GIT = document("AddressOverride", "git", names=["git.test"], addresses=["10.0.0.1"])
 
 
 @pytest.fixture

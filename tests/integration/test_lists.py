@@ -11,8 +11,9 @@ import dns.edns
 import pytest
 
 from tests.lab.lists_fixtures import compilers_of, list_document
+from tests.lab.objects import document
 from tests.lab.programs import require, require_root
-from tests.lab.resolver import obj, rcode, values
+from tests.lab.resolver import rcode, values
 from tests.lab.waiting import wait_for
 
 LOOPBACK = {"blocklist": {"allow_networks": ["127.0.0.1/32"]}}
@@ -56,7 +57,7 @@ def test_blocking_by_name_by_cname_by_group_and_in_each_mode(start_with_ads, sta
     resolver = start_with_ads(
         {"upstreams": [upstream.address]},
         [
-            obj("ClientGroup", "kids", clients=["127.0.0.2"]),
+            document("ClientGroup", "kids", clients=["127.0.0.2"]),
             list_document("games", url=games, groups=["kids"]),
             list_document("trusted", entries=["bank.example"], action="allow"),
         ],
@@ -119,7 +120,7 @@ def test_the_host_of_a_list_is_resolved_by_this_resolver(start_resolver, start_u
     resolver = start_resolver(
         LOOPBACK | {"upstreams": [start_upstream("lists.example. A 127.0.0.1").address]},
         objects=[
-            obj("AddressOverride", "nas", names=["nas.home.arpa"], addresses=["127.0.0.1"]),
+            document("AddressOverride", "nas", names=["nas.home.arpa"], addresses=["127.0.0.1"]),
             list_document("local", url=list_server.url("/local", "nas.home.arpa")),
             list_document("far", url=list_server.url("/far", "lists.example")),
         ],

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.lab.resolver import obj
+from tests.lab.objects import document
 
 ALIASES = {"loop": "localhost", "local": "git.test", "zone": "db.corp"}
 
@@ -20,7 +20,7 @@ def resolver(start_module_resolver, start_module_upstream):
         "rebinding": {"enabled": True, "except_zones": ["ours"]},
     }
     return start_module_resolver(
-        config, [obj("AddressOverride", "git", names=["git.test"], addresses=["10.0.0.1"])]
+        config, [document("AddressOverride", "git", names=["git.test"], addresses=["10.0.0.1"])]
     )
 
 

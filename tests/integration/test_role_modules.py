@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
+from tests.lab.objects import document
 from tests.lab.programs import ROOT, require
-from tests.lab.resolver import obj
 
 
 @pytest.fixture
@@ -95,7 +95,7 @@ def test_an_alias_counts_only_if_it_leads_to_an_address(query, start_resolver):
         {"name": "note", "type": "TXT", "values": ["text"]},
         {"name": "dead-end", "type": "CNAME", "values": ["note.home.arpa."]},
     ]
-    resolver = start_resolver(objects=[obj("DNSZone", "home", zone="home.arpa", records=records)])
+    resolver = start_resolver(objects=[document("DNSZone", "home", zone="home.arpa", records=records)])
     assert "failed" not in query(resolver, "nas.home.arpa", "files.home.arpa.")
     assert "no address for dead-end.home.arpa" in query(resolver, "dead-end.home.arpa")["msg"]
 

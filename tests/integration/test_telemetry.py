@@ -11,11 +11,11 @@ import dns.message
 from prometheus_client.parser import text_string_to_metric_families
 from ruamel.yaml import YAML
 
-from tests.lab.resolver import obj
+from tests.lab.objects import document
 from tests.lab.waiting import wait_for
 
 ROOT = Path(__file__).parents[2]
-BLOCK = obj("DomainRule", "ads", action="block", domains=["ads.test"])
+BLOCK = document("DomainRule", "ads", action="block", domains=["ads.test"])
 
 
 def stats(resolver):

@@ -10,7 +10,8 @@ import dns.message
 import dns.query
 import pytest
 
-from tests.lab.resolver import obj, rcode, values
+from tests.lab.objects import document
+from tests.lab.resolver import rcode, values
 from tests.lab.scripts import Gate, answering, failing, silent
 from tests.lab.upstream import reply
 from tests.lab.waiting import wait_for
@@ -45,9 +46,9 @@ def resolver(start_module_resolver, start_module_upstream, upstream, pairs):
         ],
     }
     objects = [
-        obj("ClientGroup", "kids", clients=["127.0.0.2"], upstreamSet="family"),
-        obj("ClientGroup", "guests", clients=["127.0.0.3"]),
-        obj("DomainRule", "guests", action="block", domains=["groups.test"], groups=["guests"]),
+        document("ClientGroup", "kids", clients=["127.0.0.2"], upstreamSet="family"),
+        document("ClientGroup", "guests", clients=["127.0.0.3"]),
+        document("DomainRule", "guests", action="block", domains=["groups.test"], groups=["guests"]),
     ]
     return start_module_resolver(config, objects)
 
@@ -151,12 +152,12 @@ def test_no_answer_crosses_between_groups(resolver):
 
 
 @pytest.mark.parametrize(
-    ("document", "expected"),
+    ("given", "expected"),
     [
-        (obj("DomainRule", "new", action="block", domains=["changes.test"]), "0.0.0.0"),
-        (obj("BlockList", "new", entries=["changes.test"]), "0.0.0.0"),
+        (document("DomainRule", "new", action="block", domains=["changes.test"]), "0.0.0.0"),
+        (document("BlockList", "new", entries=["changes.test"]), "0.0.0.0"),
         (
-            obj(
+            document(
                 "DNSZone",
                 "new",
                 zone="changes.test",
@@ -167,8 +168,8 @@ def test_no_answer_crosses_between_groups(resolver):
     ],
     ids=["rule", "list", "zone"],
 )
-def test_a_change_holds_for_the_next_query_and_costs_no_cached_answer(resolver, upstream, document, expected):
-    for objects, address in (([document], expected), ([], REAL)):
+def test_a_change_holds_for_the_next_query_and_costs_no_cached_answer(resolver, upstream, given, expected):
+    for objects, address in (([given], expected), ([], REAL)):
         resolver.ask("changes.test")
         resolver.write_objects(objects, "changes.json")
         resolver.reload()

@@ -13,7 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fancydns.net.framing import frame
-from tests.lab.resolver import obj, rcode, values
+from tests.lab.objects import document
+from tests.lab.resolver import rcode, values
 from tests.lab.upstream import reply
 from tests.unit.wire.strategies import damaged, queries
 
@@ -23,7 +24,7 @@ RECORDS = [
     {"name": "medium", "type": "A", "values": [f"10.1.0.{n}" for n in range(50)]},
     {"name": "large", "type": "A", "values": [f"10.1.0.{n}" for n in range(200)]},
 ]
-HOME = obj("DNSZone", "home", zone="home.arpa", records=RECORDS)
+HOME = document("DNSZone", "home", zone="home.arpa", records=RECORDS)
 
 
 @pytest.fixture(scope="module")
@@ -217,8 +218,8 @@ def linked(make_netns, start_resolver, batching):
     )
     objects = [
         HOME,
-        obj("ClientGroup", "near", clients=["fe80::/10"]),
-        obj("AddressOverride", "near", names=["nas.home.arpa"], addresses=["10.9.9.9"], groups=["near"]),
+        document("ClientGroup", "near", clients=["fe80::/10"]),
+        document("AddressOverride", "near", names=["nas.home.arpa"], addresses=["10.9.9.9"], groups=["near"]),
     ]
     resolver = start_resolver({"dns": {"udp": [":53"], "batching": batching}}, objects, netns=server)
     with client.entered():

@@ -3,7 +3,8 @@
 import pytest
 
 from tests.lab.lists_fixtures import ListServer
-from tests.lab.resolver import KEY, obj
+from tests.lab.objects import document
+from tests.lab.resolver import KEY
 from tests.lab.waiting import wait_for
 
 READ_KEY = "the-key-that-only-looks"
@@ -21,13 +22,13 @@ def furnished(start_module_resolver, start_module_upstream):
         "upstreams": [upstream.address],
         "blocklist": {"allow_networks": ["127.0.0.0/8"]},
         "api": {"auth": {"api_keys": [KEY], "read_only_keys": [READ_KEY], "metrics_keys": [METRICS_KEY]}},
-        "objects": [obj("DNSZone", "home", zone="home.arpa", records=[nas])],
+        "objects": [document("DNSZone", "home", zone="home.arpa", records=[nas])],
     }
     objects = [
-        obj("DNSZone", "home", zone="shadowed.arpa"),
-        obj("ClientGroup", "kids", clients=["127.0.0.2"]),
-        obj("BlockList", "ads", url=lists.serve("/ads", ADS)),
-        obj("DomainRule", "needed", action="allow", domains=["tracker.test"], groups=["kids"]),
+        document("DNSZone", "home", zone="shadowed.arpa"),
+        document("ClientGroup", "kids", clients=["127.0.0.2"]),
+        document("BlockList", "ads", url=lists.serve("/ads", ADS)),
+        document("DomainRule", "needed", action="allow", domains=["tracker.test"], groups=["kids"]),
     ]
     resolver = start_module_resolver(config, objects)
     wait_for(lambda: resolver.api("/explain?name=ads.test")[1]["outcome"] == "blocked")

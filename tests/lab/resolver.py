@@ -21,10 +21,6 @@ BIN = Path(sys.executable).parent
 KEY = "the-key-that-tests-use"
 
 
-def obj(kind, name, **spec):
-    return {"apiVersion": "fancydns.io/v1", "kind": kind, "metadata": {"name": name}, "spec": spec}
-
-
 def values(response):
     """The answer section's data, as text."""
     return [rdata.to_text() for rrset in response.answer for rdata in rrset]

@@ -25,7 +25,7 @@ from fancydns.server.udp_batch import BatchedUdpListener
 from fancydns.telemetry.counters import Counters, Tally
 from fancydns.wire.answer import scan_answer
 from fancydns.wire.query import build_query
-from tests.lab.resolver import obj
+from tests.lab.objects import document
 from tests.lab.upstream import SOA, reply
 from tests.unit.wire.strategies import damaged, queries
 
@@ -43,13 +43,13 @@ RECORDS = [
     {"name": "out", "type": "CNAME", "values": ["up.test."]},
 ]
 MINUTE = {"timezone": "UTC", "windows": [{"from": "08:01", "to": "08:02"}]}
-KIDS = obj("ClientGroup", "kids", clients=[CLIENTS[1]])
-HOME = obj("DNSZone", "home", zone="home.arpa", records=RECORDS)
+KIDS = document("ClientGroup", "kids", clients=[CLIENTS[1]])
+HOME = document("DNSZone", "home", zone="home.arpa", records=RECORDS)
 OBJECT_SETS = [
     [KIDS, HOME],
-    [KIDS, HOME, obj("DomainRule", "ads", action="block", domains=["ads.test"], groups=["kids"])],
-    [KIDS, obj("DomainRule", "timed", action="block", domains=["ads.test", "up.test"], schedule=MINUTE)],
-    [obj("AddressOverride", "up", names=["up.test", "ads.test"], addresses=["10.9.9.9"])],
+    [KIDS, HOME, document("DomainRule", "ads", action="block", domains=["ads.test"], groups=["kids"])],
+    [KIDS, document("DomainRule", "timed", action="block", domains=["ads.test", "up.test"], schedule=MINUTE)],
+    [document("AddressOverride", "up", names=["up.test", "ads.test"], addresses=["10.9.9.9"])],
 ]
 POLICIES = [
     Compiler().compile(CONFIG, [parse_object(each, Origin("bundle", "b.yaml")) for each in objects])

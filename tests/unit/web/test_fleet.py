@@ -3,7 +3,7 @@ import json
 from fancydns.model.objects import Origin, parse_object
 from fancydns.web.client import Api, Reply
 from fancydns.web.fleet import compare, survey
-from tests.lab.resolver import obj
+from tests.lab.objects import document
 
 
 class Canned(Api):
@@ -13,7 +13,7 @@ class Canned(Api):
         self.bodies = {
             "/status": {"version": version, "components": {"degraded": []}, "policy": {"digest": "d"}},
             "/settings": {"upstreams": ["a:53"], "upstream_sets": {}, "forward_zones": []} | settings,
-            "/objects": {"items": [item(document) for document in objects]},
+            "/objects": {"items": [item(given) for given in objects]},
             "/lists": {"items": list(lists)},
         }
 
@@ -21,8 +21,8 @@ class Canned(Api):
         return Reply(200, "application/json", json.dumps(self.bodies[path]).encode())
 
 
-def item(document):
-    parsed = parse_object(document, Origin("bundle", "x.yaml"))
+def item(given):
+    parsed = parse_object(given, Origin("bundle", "x.yaml"))
     return parsed.document | {"status": {"shadowed": False, "digest": parsed.digest}}
 
 
@@ -34,7 +34,7 @@ def drift(*resolvers):
 
 def zone(*addresses, **spec):
     records = [{"name": f"h{n}", "type": "A", "values": [address]} for n, address in enumerate(addresses)]
-    return obj("DNSZone", "home", zone="home.arpa", records=records, **spec)
+    return document("DNSZone", "home", zone="home.arpa", records=records, **spec)
 
 
 def test_spelling_comments_and_the_order_of_upstreams_are_not_drift():
@@ -82,7 +82,7 @@ def test_versions_sets_and_list_contents():
 
 def test_a_token_in_a_lists_url_is_compared_but_not_shown():
     found = drift(
-        *(Canned(obj("BlockList", "ads", url=f"https://lists.test/a?token=secret{n}")) for n in "12")
+        *(Canned(document("BlockList", "ads", url=f"https://lists.test/a?token=secret{n}")) for n in "12")
     )
     assert [each[1] for each in found] == ["url"] and "secret" not in str(found)
 

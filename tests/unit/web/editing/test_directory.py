@@ -10,18 +10,18 @@ from fancydns.web.editing import changes
 from fancydns.web.editing.directory import DirectoryStore
 from fancydns.web.editing.store import NEW, ConflictError
 from fancydns.web.errors import ApiError
-from tests.lab.resolver import obj
+from tests.lab.objects import document
 
 RULE = KINDS["DomainRule"]
 FOREIGN = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "other"}}
 
 
 def rule(name, domain="old.example"):
-    return obj("DomainRule", name, domains=[domain])
+    return document("DomainRule", name, domains=[domain])
 
 
-def save(store, document, version=None):
-    return changes.save(store, changes.checked(document, RULE, None), version, "a test")[0]
+def save(store, given, version=None):
+    return changes.save(store, changes.checked(given, RULE, None), version, "a test")[0]
 
 
 def domains(path):
