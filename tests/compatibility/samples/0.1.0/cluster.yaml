@@ -3,12 +3,12 @@ items:
 - apiVersion: fancydns.io/v1
   kind: AddressOverride
   metadata:
-    creationTimestamp: "2026-12-25T08:44:22Z"
+    creationTimestamp: "2026-12-25T09:30:55Z"
     generation: 1
     name: git
     namespace: dns
-    resourceVersion: "235"
-    uid: 252d8367-1329-4523-a446-e92ddf70aa32
+    resourceVersion: "234"
+    uid: 1aa4369f-086d-4097-b8c5-9ddb76482c01
   spec:
     addresses:
     - 192.168.1.20
@@ -17,36 +17,36 @@ items:
 - apiVersion: fancydns.io/v1
   kind: BlockList
   metadata:
-    creationTimestamp: "2026-12-25T08:44:22Z"
+    creationTimestamp: "2026-12-25T09:30:55Z"
     generation: 1
     name: ads
     namespace: dns
-    resourceVersion: "234"
-    uid: 11dabc36-c9e0-4482-a46e-464f0189937e
+    resourceVersion: "233"
+    uid: cb574af8-2759-4fbe-a483-bae3d273a440
   spec:
     entries:
     - ads.example
 - apiVersion: fancydns.io/v1
   kind: ClientGroup
   metadata:
-    creationTimestamp: "2026-12-25T08:44:22Z"
+    creationTimestamp: "2026-12-25T09:30:55Z"
     generation: 1
     name: kids
     namespace: dns
-    resourceVersion: "233"
-    uid: c0a46ffc-e805-42e2-89cf-da6ab963759a
+    resourceVersion: "232"
+    uid: ecb253a2-0327-468b-9cad-9fd8e290c99f
   spec:
     clients:
     - 127.0.0.70
 - apiVersion: fancydns.io/v1
   kind: DNSZone
   metadata:
-    creationTimestamp: "2026-12-25T08:44:22Z"
+    creationTimestamp: "2026-12-25T09:30:55Z"
     generation: 1
     name: home
     namespace: dns
-    resourceVersion: "232"
-    uid: 4430c33f-a98e-4816-8908-3dc0852d49a9
+    resourceVersion: "231"
+    uid: 839532ff-0d92-4572-97b0-28ac6217eac4
   spec:
     records:
     - name: nas
@@ -57,12 +57,12 @@ items:
 - apiVersion: fancydns.io/v1
   kind: DomainRule
   metadata:
-    creationTimestamp: "2026-12-25T08:44:23Z"
+    creationTimestamp: "2026-12-25T09:30:55Z"
     generation: 1
     name: games
     namespace: dns
-    resourceVersion: "236"
-    uid: 0205308c-153f-4165-8976-fbcdc4ee8279
+    resourceVersion: "235"
+    uid: cd491071-a710-4184-9a27-b87470c632fe
   spec:
     action: block
     domains:
@@ -72,12 +72,12 @@ items:
 - apiVersion: fancydns.io/v1
   kind: DomainRule
   metadata:
-    creationTimestamp: "2026-12-25T08:44:23Z"
+    creationTimestamp: "2026-12-25T09:30:56Z"
     generation: 2
     name: spoiled
     namespace: dns
-    resourceVersion: "245"
-    uid: 6a1c7922-c006-4cca-b5fb-386637d80205
+    resourceVersion: "242"
+    uid: 2aa494aa-84cf-43b7-bb51-406fc16ab525
   spec:
     action: block
     domains:
