@@ -105,8 +105,15 @@ class ReadyReplies:
         table[key] = ready
         self._room -= _cost(key, ready)
         while self._room < 0 and self._oldest_first:
-            table, key = self._oldest_first.popleft()
-            self._room += _cost(key, table.pop(key))
+            self._drop_oldest()
+
+    def shed(self, most: int) -> None:
+        for _ in range(min(most, len(self))):
+            self._drop_oldest()
+
+    def _drop_oldest(self) -> None:
+        table, key = self._oldest_first.popleft()
+        self._room += _cost(key, table.pop(key))
 
 
 def _cost(key: bytes, ready: Ready) -> int:

@@ -16,7 +16,7 @@ from fancydns.policy.decision import Outcome, Reason
 from fancydns.policy.policy import Policy
 from fancydns.server.clients import Client, Clients, MacAddresses
 from fancydns.server.lookup import Lookups
-from fancydns.server.ready import Ready, key_of, one_second
+from fancydns.server.ready import Ready, ReadyReplies, key_of, one_second
 from fancydns.server.resolution import Resolution, Result
 from fancydns.telemetry import querylog
 from fancydns.telemetry.counters import Counters, Tally
@@ -36,6 +36,8 @@ _NO_REASON = Reason()
 _LOG_FLUSH_SECONDS = 0.05
 _BUSY_LOG_FLUSH_SECONDS = 0.01
 _BUSY_LOG_LINES = 100
+_REPLIES_FREED_A_STEP = 250
+_PAUSE_BETWEEN_STEPS = 0.001
 
 
 class Settings(NamedTuple):
@@ -57,7 +59,7 @@ class Responder:
         self._macs = MacAddresses()
         self._asked_this_second: dict[str, int] = {}
         self._last_tick = loop.now
-        self.install(policy, settings)
+        self._adopt(policy, settings)
 
     def start(self) -> None:
         self.loop.call_every(1, self._tick)
@@ -66,11 +68,22 @@ class Responder:
     def install(self, policy: Policy, settings: Settings) -> None:
         """From the next query on, `policy` decides. Queries in flight finish under the old one."""
         self.flush_log()
+        old = self.clients.replies
+        self._adopt(policy, settings)
+        self._free(old)
+
+    def _adopt(self, policy: Policy, settings: Settings) -> None:
         self.query_log = settings.query_log
         self._settings = settings
         self._flags = types.RA if settings.recursion_available else 0
         self._rate = settings.per_client_qps
         self.clients = Clients(policy, settings.ready_budget, bool(self._rate), self._macs)
+
+    def _free(self, replies: ReadyReplies) -> None:
+        """Freeing full tables at once would hold up every query for 20 ms."""
+        replies.shed(_REPLIES_FREED_A_STEP)
+        if replies:
+            self.loop.call_later(_PAUSE_BETWEEN_STEPS, partial(self._free, replies))
 
     def forget_replies(self) -> None:
         self.install(self.clients.policy, self._settings)

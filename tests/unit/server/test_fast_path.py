@@ -27,6 +27,7 @@ from fancydns.wire.answer import scan_answer
 from fancydns.wire.query import build_query
 from tests.lab.objects import document
 from tests.lab.upstream import SOA, reply
+from tests.lab.waiting import wait_for
 from tests.unit.wire.strategies import damaged, queries
 
 START = 1_800_000_000.25  # 08:00:00 UTC
@@ -178,3 +179,20 @@ def test_the_oldest_replies_go_when_the_budget_is_spent():
             replies.keep(table, b"%04d" % number, Ready(bytes(100), 1.0, Tally(), b""))
     assert 50 < len(table) == len(replies) < 200
     assert list(table)[-1] == b"0999"
+
+
+def test_an_old_policys_replies_are_freed_a_few_at_a_time():
+    loop, settings = Loop(), Settings(ready_budget=10**7)
+    responder = Responder(loop, WarmCache(loop), Counters(), POLICIES[0], settings)
+    old = responder.clients.replies
+    table = old.table("default", "udp")
+    for number in range(2000):
+        old.keep(table, b"%04d" % number, Ready(bytes(100), 1.0, Tally(), b""))
+    responder.install(POLICIES[1], settings)
+    assert 1000 < len(table) < 2000
+    assert not responder.clients.replies.table("default", "udp")
+    loop.start()
+    try:
+        wait_for(lambda: not table, "the rest to be freed")
+    finally:
+        loop.stop()
