@@ -90,12 +90,12 @@ def memory_under_load(pid, port, queries):
     return memory(pid)
 
 
-def wait_for_compiler(resolver):
-    """Returns the compiler's peak memory, once the list is loaded."""
+def wait_for_compiler(resolver, watch_memory=True):
+    """Returns the compiler's peak memory, once the list is loaded. Watching it takes CPU from a load test."""
     peak = 0
     while (status := resolver.api("/lists")[1]["items"][0])["busy"]:
         for _ in range(10):
-            for pid in compilers_of(resolver.process.pid):
+            for pid in compilers_of(resolver.process.pid) if watch_memory else ():
                 with suppress(OSError, TypeError):  # it has just ended
                     peak = max(peak, memory(pid, "VmHWM"))
             time.sleep(0.025)
@@ -236,7 +236,7 @@ def measure_refresh(directory, size, rate):
             try:
                 began = time.monotonic()
                 resolver.api("/lists/refresh", "POST")
-                wait_for_compiler(resolver)
+                wait_for_compiler(resolver, watch_memory=False)
                 wait_until_blocked(resolver.port, name_of(size + changed - 1))
                 seconds = time.monotonic() - began
                 time.sleep(2.5)  # so that a query lost in the swap has timed out
