@@ -101,7 +101,7 @@ def markdown(rows):
     header = [
         "Objects",
         "`kubectl apply` to the new answer: p50, p95",
-        "kubectl's own run: p50",
+        "kubectl's own run: p50, p95",
         "Start to first answer",
         "Idle memory",
     ]
@@ -111,7 +111,7 @@ def markdown(rows):
             [
                 f"{size:,}",
                 f"{percentile(edits, 0.5) * 1000:.0f} ms, {percentile(edits, 0.95) * 1000:.0f} ms",
-                f"{percentile(kubectl, 0.5) * 1000:.0f} ms",
+                f"{percentile(kubectl, 0.5) * 1000:.0f} ms, {percentile(kubectl, 0.95) * 1000:.0f} ms",
                 f"{statistics.median(starts):.2f} s",
                 f"{memory:.0f} MB",
             ]
