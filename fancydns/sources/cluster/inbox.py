@@ -11,7 +11,7 @@ from fancydns.sources.cluster.client import ClusterError, Document
 from fancydns.sources.cluster.resources import Resource
 
 # One edit is passed on almost at once. The more that come in a row, the longer we wait for the next.
-_QUIET_PER_CHANGE = 0.02
+_FIRST_QUIET = 0.005
 _LONGEST_QUIET = 0.15
 _LONGEST_HOLD = 2.0
 
@@ -108,7 +108,7 @@ class Inbox:
             return Batch(ready, dict(self._unsynced))
 
     def _quiet_at(self) -> float:
-        return self._last_change + min(_QUIET_PER_CHANGE * self._in_a_row, _LONGEST_QUIET)
+        return self._last_change + min(_FIRST_QUIET * self._in_a_row**2, _LONGEST_QUIET)
 
     def _announce(self) -> None:
         self._news = True
