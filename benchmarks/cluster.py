@@ -97,6 +97,10 @@ def run(sizes=(1_000, 10_000)):
         return rows
 
 
+def p50_and_p95(seconds):
+    return ", ".join(f"{percentile(seconds, share) * 1000:.0f} ms" for share in (0.5, 0.95))
+
+
 def markdown(rows):
     header = [
         "Objects",
@@ -110,8 +114,8 @@ def markdown(rows):
         [
             [
                 f"{size:,}",
-                f"{percentile(edits, 0.5) * 1000:.0f} ms, {percentile(edits, 0.95) * 1000:.0f} ms",
-                f"{percentile(kubectl, 0.5) * 1000:.0f} ms, {percentile(kubectl, 0.95) * 1000:.0f} ms",
+                p50_and_p95(edits),
+                p50_and_p95(kubectl),
                 f"{statistics.median(starts):.2f} s",
                 f"{memory:.0f} MB",
             ]
