@@ -32,7 +32,7 @@ Send = Callable[[bytes | None], None]
 _CACHES = ("cache", "valkey")
 _NO_REASON = Reason()
 # On a shared core, queries wait while the log's process stores a frame, so under load frames go more often.
-# At 10,000 queries a second that took the p99 from 2.3 ms to 1.4 ms.
+# That takes about a quarter off the p99 of the benchmark's mixed load.
 _LOG_FLUSH_SECONDS = 0.05
 _BUSY_LOG_FLUSH_SECONDS = 0.01
 _BUSY_LOG_LINES = 100
